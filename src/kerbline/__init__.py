@@ -1,0 +1,44 @@
+"""Kerbline: vehicular edge computing, from a city's traffic to a comparison you can defend."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from kerbline.errors import InputError
+
+if TYPE_CHECKING:
+    from kerbline.experiment.folder import Run, open_run
+    from kerbline.experiment.policies import evaluate, load_policy
+    from kerbline.experiment.reporting import report
+    from kerbline.experiment.runner import run
+    from kerbline.experiment.spec import presets
+    from kerbline.world.formats import read_trace
+
+__all__ = [
+    "InputError",
+    "Run",
+    "evaluate",
+    "load_policy",
+    "open_run",
+    "presets",
+    "read_trace",
+    "report",
+    "run",
+]
+
+# Imported on first use, so that `kerbline --help` does not wait for JAX.
+_HOMES = {
+    "Run": "experiment.folder",
+    "evaluate": "experiment.policies",
+    "load_policy": "experiment.policies",
+    "open_run": "experiment.folder",
+    "presets": "experiment.spec",
+    "read_trace": "world.formats",
+    "report": "experiment.reporting",
+    "run": "experiment.runner",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'kerbline' has no attribute '{name}'")
+    return getattr(import_module(f"kerbline.{_HOMES[name]}"), name)

@@ -1,0 +1,120 @@
+"""The command line: arguments and printing only."""
+
+import json
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import kerbline
+from kerbline.errors import InputError, suggest
+from kerbline.experiment import spec
+from kerbline.world.config import Coordinates
+
+WRONG_INPUT = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def main() -> None:
+    try:
+        app(prog_name="kerbline")
+    except InputError as error:
+        print(f"kerbline: {error}", file=sys.stderr)
+        sys.exit(WRONG_INPUT)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """From a city's traffic to trained offloading policies and a comparison you can defend."""
+    if show_version:
+        print(version("kerbline"))
+        raise typer.Exit
+
+
+@app.command()
+def run(
+    experiment: Annotated[str, typer.Argument(help="A preset's name or a TOML file.")],
+    trace: Annotated[
+        str | None, typer.Option(metavar="PATH", help="SUMO FCD, in place of built-in traffic.")
+    ] = None,
+    methods: Annotated[
+        str | None, typer.Option(metavar="A,B", help="The methods to compare, or all.")
+    ] = None,
+    seeds: Annotated[int | None, typer.Option(metavar="N", help="How many seeds.")] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting, by its dotted key."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run's folder. Default: runs/NAME.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="Processes. Default: one a core, up to 4.")
+    ] = None,
+    overwrite: Annotated[
+        bool, typer.Option("--overwrite", help="Replace the run that is in --out.")
+    ] = False,
+) -> None:
+    """Train and compare methods, and write a report. The same command resumes a stopped run."""
+    try:
+        finished = kerbline.run(
+            experiment,
+            trace=trace,
+            methods=None if methods is None else methods.replace(",", " ").split(),
+            seeds=seeds,
+            settings=dict(map(spec.parse_assignment, assignments or [])),
+            out=out,
+            jobs=jobs,
+            overwrite=overwrite,
+        )
+    except KeyboardInterrupt:
+        print("Stopped. The same command resumes from the finished cells.", file=sys.stderr)
+        raise
+    from kerbline.experiment.reporting import in_words
+
+    print(in_words(finished))
+    print(f"Report: {finished.path / 'report.html'}")
+
+
+@app.command()
+def presets() -> None:
+    """List the presets."""
+    for name, purpose in spec.presets().items():
+        print(f"{name:12}{purpose}")
+
+
+@app.command()
+def new(preset: Annotated[str, typer.Argument(help="The preset to start from.")]) -> None:
+    """Print a preset with every setting, to save and edit."""
+    if preset not in (known := spec.presets()):
+        raise InputError(f"There is no preset '{preset}'. {suggest(preset, known)}")
+    print(f"# {known[preset]}\n{spec.load(preset).to_toml()}", end="")
+
+
+@app.command()
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Runs' folders.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The page. Default for several runs: comparison.html."),
+    ] = None,
+) -> None:
+    """Rebuild a run's report, or put several runs side by side."""
+    print(kerbline.report(*runs, out=out))
+
+
+@app.command()
+def trace(
+    path: Annotated[Path, typer.Argument(help="SUMO FCD, as .xml or .xml.gz.")],
+    coordinates: Annotated[Coordinates, typer.Option(help="What x and y hold.")] = "auto",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Say what a trace holds."""
+    read = kerbline.read_trace(path, coordinates)
+    facts = {**read.summary(), "coordinates": "degrees" if read.projection else "metres"}
+    print(json.dumps(facts) if as_json else "\n".join(f"{k:13}{v}" for k, v in facts.items()))

@@ -1,0 +1,1 @@
+"""Experiments: their settings, running them, their folders and their reports."""

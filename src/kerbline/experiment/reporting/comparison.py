@@ -1,0 +1,87 @@
+"""The methods' results at one point of a run, and the tables made from them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import permutations
+from typing import Any
+
+import polars as pl
+
+from kerbline.experiment.folder import Run
+from kerbline.experiment.spec import Cell
+from kerbline.experiment.statistics import BySeed, Estimate, estimate, paired_difference
+from kerbline.findings import DIVERGED, Metric
+from kerbline.uav.reading import METRICS
+
+
+@dataclass(frozen=True)
+class Comparison:
+    run: Run
+    point: int
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        return self.run.experiment.plan.methods
+
+    @property
+    def label(self) -> str:
+        return self.run.experiment.points[self.point].label
+
+    @cached_property
+    def results(self) -> dict[str, dict[int, dict[str, Any]]]:
+        seeds = self.run.experiment.seeds
+        return {
+            method: {seed: self.run.result(Cell(self.point, method, seed)) for seed in seeds}
+            for method in self.methods
+        }
+
+    @cached_property
+    def metrics(self) -> list[Metric]:
+        """Those that at least one method has."""
+        return [m for m in METRICS if any(self.values(method, m.name) for method in self.methods)]
+
+    def values(self, method: str, metric: str) -> BySeed:
+        """A diverged seed has no metrics, so it cannot enter a mean."""
+        found = {seed: cell["metrics"].get(metric) for seed, cell in self.results[method].items()}
+        return {seed: value for seed, value in found.items() if value is not None}
+
+    def diverged(self, method: str) -> list[int]:
+        return list(self.values(method, DIVERGED))
+
+    def estimate(self, method: str, metric: str) -> Estimate | None:
+        return estimate(self.values(method, metric))
+
+    def difference(self, method: str, other: str, metric: str) -> Estimate | None:
+        return paired_difference(self.values(method, metric), self.values(other, metric))
+
+    def summary(self) -> pl.DataFrame:
+        rows = [
+            (
+                method,
+                metric.name,
+                *(self.estimate(method, metric.name) or (None, None, None, 0)),
+                len(self.diverged(method)),
+            )
+            for method in self.methods
+            for metric in self.metrics
+        ]
+        return pl.DataFrame(
+            rows,
+            ["method", "metric", *Estimate._fields, DIVERGED],
+            orient="row",
+            infer_schema_length=None,
+        )
+
+    def differences(self) -> pl.DataFrame:
+        rows = [
+            (method, other, metric.name, *found)
+            for method, other in permutations(self.methods, 2)
+            for metric in self.metrics
+            if (found := self.difference(method, other, metric.name))
+        ]
+        return pl.DataFrame(
+            rows,
+            ["method", "minus", "metric", *Estimate._fields],
+            orient="row",
+            infer_schema_length=None,
+        )

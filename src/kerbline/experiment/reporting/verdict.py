@@ -1,0 +1,73 @@
+"""The comparison in words. It claims no more than the paired intervals support."""
+
+from kerbline.experiment.reporting.comparison import Comparison
+from kerbline.experiment.statistics import Estimate
+from kerbline.uav.reading import KEPT, ON_TIME
+
+KEEPS_BUDGET = 0.99
+
+
+def verdict(comparison: Comparison) -> list[str]:
+    """The headline comes first. The leader is the best of the methods that keep the budget."""
+    rates = {m: rate for m in comparison.methods if (rate := comparison.estimate(m, ON_TIME))}
+    kept = {m: share.mean for m in rates if (share := comparison.estimate(m, KEPT))}
+    ranked = sorted(rates, key=lambda m: (kept[m] < KEEPS_BUDGET, -rates[m].mean))
+    diverged = [
+        f"{method} diverged on {len(seeds)} of {len(comparison.results[method])} seeds "
+        f"({', '.join(map(str, seeds))}). Those are in none of its figures."
+        for method in comparison.methods
+        if (seeds := comparison.diverged(method))
+    ]
+    if not ranked:
+        return ["No method has a result.", *diverged]
+    leader, *rest = ranked
+    within = [method for method in rest if kept[method] >= KEEPS_BUDGET]
+    sentences = [_headline(comparison, leader, rates[leader], within, kept[leader]), *diverged]
+    for other in rest:
+        sentences.append(_against(comparison, leader, other, rates[other].mean))
+        if kept[other] < KEEPS_BUDGET:
+            sentences[-1] += f" It broke the energy budget in {1 - kept[other]:.0%} of episodes."
+    if rates[leader].seeds == 1:
+        sentences.append("One seed gives no interval, so this ranking may be chance.")
+    return sentences
+
+
+def _headline(
+    comparison: Comparison, leader: str, rate: Estimate, rivals: list[str], kept: float
+) -> str:
+    figure = f"{rate.mean:.1%} of tasks on time"
+    if rate.low is not None and rate.high is not None:
+        figure += f" (95% interval {max(rate.low, 0):.1%} to {min(rate.high, 1):.1%})"
+    if kept < KEEPS_BUDGET:
+        return (
+            f"No method kept the energy budget. {leader} had {figure}, and broke the budget in "
+            f"{1 - kept:.0%} of episodes."
+        )
+    gaps = {rival: comparison.difference(leader, rival, ON_TIME) for rival in rivals}
+    level = [
+        rival for rival, gap in gaps.items() if not (gap and gap.excludes_zero and gap.mean > 0)
+    ]
+    if not rivals or rate.seeds == 1:
+        return f"{leader} had {figure}, within the energy budget."
+    if level:
+        return (
+            f"No clear winner: {leader} had {figure} within the energy budget, but these seeds "
+            f"do not separate it from {' or '.join(level)}."
+        )
+    return f"{leader} did best within the energy budget, with {figure}."
+
+
+def _against(comparison: Comparison, leader: str, other: str, rate: float) -> str:
+    opening = f"{other} had {rate:.1%} on time"
+    if not (gap := comparison.difference(leader, other, ON_TIME)):
+        return f"{opening}, on no seed that {leader} finished."
+    interval = ""
+    if gap.low is not None and gap.high is not None:
+        interval = f" ({100 * gap.low:+.1f} to {100 * gap.high:+.1f})"
+    sentence = f"{opening}. {leader} differs by {100 * gap.mean:+.1f} points{interval}"
+    if gap.seeds > 1 and not gap.excludes_zero:
+        return f"{sentence}, which may be chance."
+    if gap.mean <= 0 or rate == 0 or gap.seeds < len(comparison.results[other]):
+        return f"{sentence}."
+    ratio, fewer = 1 + gap.mean / rate, gap.mean / (1 - rate)
+    return f"{sentence}: on time {ratio:.2f} times as often, with {fewer:.0%} fewer misses."

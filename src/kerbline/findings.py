@@ -1,0 +1,41 @@
+"""What a system hands to the runner and to the report."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import polars as pl
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+DIVERGED = "diverged"
+
+
+class Result(NamedTuple):
+    """One method's work on one seed."""
+
+    metrics: dict[str, float]
+    tables: dict[str, pl.DataFrame]
+    notes: dict[str, Any]
+    model: bytes | None = None
+
+
+class Metric(NamedTuple):
+    name: str
+    label: str
+    digits: int
+
+
+class Evidence(NamedTuple):
+    """All seeds of all methods, at one point of a sweep."""
+
+    table: Callable[[str], pl.DataFrame]  # by name, with the columns method and seed added
+    notes: dict[str, list[dict[str, Any]]]  # by method, then seed
+    colours: dict[str, str]  # by method, in the experiment's order
+
+
+class Exhibit(NamedTuple):
+    name: str
+    title: str
+    caption: str
+    figure: "Figure"

@@ -1,0 +1,1 @@
+"""Learning parts that every system shares."""

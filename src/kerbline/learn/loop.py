@@ -1,0 +1,157 @@
+"""Training: acting, replay and updates, compiled together and run a stretch at a time."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple, Protocol
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+
+from kerbline.learn import lagrange, replay, td3
+from kerbline.learn.config import Training
+
+UPDATES_PER_STRETCH = 250
+
+
+class DivergedError(ArithmeticError):
+    """The weights or the Bellman error are no longer finite."""
+
+
+class Environment(Protocol):
+    """A pytree whose episodes all last `steps` steps."""
+
+    @property
+    def steps(self) -> int: ...
+
+    @property
+    def explored(self) -> Float[Array, "actions"]:
+        """How much of the exploration noise each action takes."""
+
+    def reset(self, key: PRNGKeyArray) -> tuple[PyTree, PyTree]:
+        """A state and its observation."""
+
+    def step(
+        self, state: PyTree, observation: PyTree, action: Array
+    ) -> tuple[PyTree, PyTree, td3.Feedback, dict[str, Array]]:
+        """The next state and observation, the feedback, and scalars to log."""
+
+
+class Progress(NamedTuple):
+    updates: int
+    learner: td3.Learner  # valid until the next stretch starts
+    log: dict[str, float]  # means over the stretch
+
+
+class _Carry(NamedTuple):
+    learner: td3.Learner
+    multiplier: lagrange.Multiplier
+    memory: replay.Replay
+    state: PyTree
+    observation: PyTree
+    noise: Float[Array, "environments actions"]
+    updates: Int[Array, ""]
+
+
+def train(
+    training: Training,
+    environment: Environment,
+    actor: eqx.Module,
+    critics: eqx.Module,
+    *,
+    world_key: PRNGKeyArray,
+    policy_key: PRNGKeyArray,
+) -> Iterator[Progress]:
+    """Episodes come from `world_key` alone, so that every learner can meet the same ones."""
+    carry = _start(training, environment, actor, critics, world_key)
+    done = 0
+    while done < training.updates:
+        episode, step = divmod(done, environment.steps)
+        if step == 0:
+            episode_key = jax.random.fold_in(world_key, episode)
+            state, observation = _reset(training, environment, episode_key)
+            carry = carry._replace(state=state, observation=observation)
+        count = min(UPDATES_PER_STRETCH, environment.steps - step, training.updates - done)
+        carry, means = _stretch(training, environment, carry, count, policy_key)
+        done += count
+        log = {name: float(mean) for name, mean in means.items()}
+        if not all(map(math.isfinite, log.values())):
+            raise DivergedError(f"values were no longer finite after {done:,} updates")
+        yield Progress(done, carry.learner, log)
+
+
+@partial(jax.jit, static_argnums=0)
+def _reset(training: Training, environment: Environment, key: PRNGKeyArray) -> tuple[Any, Any]:
+    return jax.vmap(environment.reset)(jax.random.split(key, training.environments))
+
+
+@partial(jax.jit, static_argnums=0)
+def _start(
+    training: Training, environment: Environment, actor: Any, critics: Any, key: PRNGKeyArray
+) -> _Carry:
+    """The state and observation are left for the first episode to fill."""
+    state, observation = jax.eval_shape(partial(_reset, training), environment, key)
+    action = jnp.zeros((training.environments, *environment.explored.shape))
+    _, _, feedback, _ = jax.eval_shape(jax.vmap(environment.step), state, observation, action)
+    example = td3.Transition(observation, action, feedback, observation)
+    capacity = min(training.replay, training.updates * training.environments)
+    learner, memory = td3.init(training, actor, critics), replay.empty(example, capacity)
+    return _Carry(learner, lagrange.init(training), memory, None, None, action, jnp.zeros((), int))
+
+
+@partial(jax.jit, static_argnums=0, donate_argnums=2)
+def _stretch(
+    training: Training, environment: Environment, carry: _Carry, count: int, key: PRNGKeyArray
+) -> tuple[_Carry, dict[str, Array]]:
+    advance: Callable = jax.jit(partial(_advance, training, environment, key))
+
+    def add_step(_: Array, both: tuple[_Carry, PyTree]) -> tuple[_Carry, PyTree]:
+        carry, log = advance(both[0])
+        return carry, jax.tree.map(lambda mean, new: mean + new / count, both[1], log)
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, carry)[1])
+    carry, means = jax.lax.fori_loop(0, count, add_step, (carry, zeros))
+    return carry, means | {
+        "weight_norm": sum(map(jnp.linalg.norm, jax.tree.leaves(carry.learner.actor.online)))
+    }
+
+
+def _advance(
+    training: Training, environment: Environment, key: PRNGKeyArray, carry: _Carry
+) -> tuple[_Carry, dict[str, Array]]:
+    """One step of every environment, then one update."""
+    keys = jax.random.split(jax.random.fold_in(key, carry.updates), 4)
+    noise_key, sample_key, critics_key, actor_key = keys
+
+    # Noise that changes every step averages out before it changes any outcome.
+    kept = 1 - 1 / training.noise_steps
+    noise = kept * carry.noise + (1 - kept**2) ** 0.5 * jax.random.normal(
+        noise_key, carry.noise.shape
+    )
+    fading = jnp.square(1 - carry.updates / training.updates)
+    scale = training.last_noise + (training.first_noise - training.last_noise) * fading
+    action = jax.vmap(td3.act, (None, 0))(carry.learner.actor.online, carry.observation)
+    action = (action + scale * environment.explored[None] * noise).clip(-1, 1)
+
+    state, observation, feedback, log = jax.vmap(environment.step)(
+        carry.state, carry.observation, action
+    )
+    memory = replay.add(
+        carry.memory, td3.Transition(carry.observation, action, feedback, observation)
+    )
+    multiplier = lagrange.update(training, carry.multiplier, feedback.excess.mean())
+
+    batch = replay.sample(memory, training.batch, key=sample_key)
+    learner, error = td3.update_critics(
+        training, carry.learner, batch, multiplier.value, key=critics_key
+    )
+    updates = carry.updates + 1
+    learner = jax.lax.cond(
+        updates % training.policy_delay == 0,
+        lambda: td3.update_actor(training, learner, batch, multiplier.value, key=actor_key),
+        lambda: learner,
+    )
+    log = jax.tree.map(jnp.mean, log) | {"multiplier": multiplier.value, "bellman_error": error}
+    return _Carry(learner, multiplier, memory, state, observation, noise, updates), log

@@ -1,0 +1,136 @@
+"""Constrained TD3 (Fujimoto, van Hoof and Meger, 2018). DDPG is a setting of it.
+
+A reward may come in parts, such as one for each task. A critic learns each part's value from that
+part's own reward, which is far less noisy than learning their sum; the actor raises the sum. Cost
+has a value of its own, so the multiplier is applied only when a decision is judged and never goes
+stale in the replay.
+
+An actor is a module called as `actor(observation, key=...)`, whose output `tanh` turns into an
+action. Critics are one module, `critics(observation, action)`, with a row of values for each
+critic: the reward's parts, then the cost.
+"""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
+
+from kerbline.learn.config import Training
+
+LARGEST_GRADIENT = 10.0
+LAST_RATE_FRACTION = 0.05
+NOISE_CLIP_DEVIATIONS = 2.0
+
+
+class Feedback(NamedTuple):
+    """What one step returns. A part that is not `carried` starts afresh in the next state, and
+    the value that it has there is owed to the last part."""
+
+    reward: Float[Array, "parts"]
+    carried: Bool[Array, "parts"]
+    excess: Float[Array, ""]  # the cost less its limit
+    terminal: Bool[Array, ""]  # false when an episode merely runs out of time
+
+
+class Transition(NamedTuple):
+    observation: PyTree
+    action: Float[Array, "actions"]
+    feedback: Feedback
+    next_observation: PyTree
+
+
+class Trained(NamedTuple):
+    """A network whose leaves are all arrays, its slow copy and its optimiser's state."""
+
+    online: Any
+    target: Any
+    optimiser: optax.OptState
+
+
+class Learner(NamedTuple):
+    actor: Trained
+    critics: Trained
+
+
+def init(training: Training, actor: eqx.Module, critics: eqx.Module) -> Learner:
+    def start(network: eqx.Module) -> Trained:
+        return Trained(network, network, _optimiser(1.0, training.updates).init(network))
+
+    return Learner(start(actor), start(critics))
+
+
+def act(actor: Any, observation: PyTree) -> Float[Array, "actions"]:
+    return jnp.tanh(actor(observation, key=None))
+
+
+def update_critics(
+    training: Training, learner: Learner, batch: Transition, multiplier: Array, *, key: PRNGKeyArray
+) -> tuple[Learner, Float[Array, ""]]:
+    """One step on the Bellman error, which is returned."""
+    noise = jax.random.normal(key, batch.action.shape)
+    noise = training.target_noise * noise.clip(-NOISE_CLIP_DEVIATIONS, NOISE_CLIP_DEVIATIONS)
+
+    def target(step: Transition, noise: Array) -> Float[Array, "values"]:
+        action = (act(learner.actor.target, step.next_observation) + noise).clip(-1, 1)
+        values = learner.critics.target(step.next_observation, action)
+        lower = _lagrangian(values[0], multiplier) <= _lagrangian(values[-1], multiplier)
+        later = jnp.where(lower, values[0], values[-1])
+        reward, carried, excess, terminal = step.feedback
+        owed = jnp.where(carried, 0.0, later[:-1]).sum()
+        later = jnp.append(jnp.where(carried, later[:-1], 0.0).at[-1].add(owed), later[-1])
+        return jnp.append(reward, excess) + training.discount * ~terminal * later
+
+    targets = jax.vmap(target)(batch, noise)
+
+    def error(critics: Any) -> Array:
+        values = jax.vmap(critics)(batch.observation, batch.action)
+        return jnp.square(values - targets[:, None]).sum(axis=(1, 2)).mean()
+
+    loss, gradient = jax.value_and_grad(error)(learner.critics.online)
+    optimiser = _optimiser(training.critic_rate, training.updates)
+    return learner._replace(critics=_descend(optimiser, learner.critics, gradient)), loss
+
+
+def update_actor(
+    training: Training, learner: Learner, batch: Transition, multiplier: Array, *, key: PRNGKeyArray
+) -> Learner:
+    """One step up the first critic's Lagrangian; then the targets follow."""
+
+    def loss(actor: Any, observation: PyTree, key: PRNGKeyArray) -> Array:
+        output = actor(observation, key=key)
+        values = learner.critics.online(observation, jnp.tanh(output))[0]
+        # An action deep in tanh's flat tails has no gradient to bring it back.
+        saturation = training.saturation_penalty * jnp.square(output).sum()
+        return saturation - _lagrangian(values, multiplier)
+
+    def mean_loss(actor: Any) -> Array:
+        keys = jax.random.split(key, len(batch.action))
+        return jax.vmap(loss, (None, 0, 0))(actor, batch.observation, keys).mean()
+
+    def follow(trained: Trained) -> Trained:
+        target = optax.incremental_update(trained.online, trained.target, training.polyak)
+        return trained._replace(target=target)
+
+    optimiser = _optimiser(training.actor_rate, -(-training.updates // training.policy_delay))
+    actor = _descend(optimiser, learner.actor, jax.grad(mean_loss)(learner.actor.online))
+    return Learner(follow(actor), follow(learner.critics))
+
+
+def _lagrangian(values: Float[Array, "values"], multiplier: Array) -> Float[Array, ""]:
+    return values[:-1].sum() - multiplier * values[-1]
+
+
+def _optimiser(rate: float, steps: int) -> optax.GradientTransformation:
+    schedule = optax.cosine_decay_schedule(rate, steps, LAST_RATE_FRACTION)
+    # On one flat vector, the optimiser is a few kernels and not a few for each weight matrix.
+    return optax.flatten(
+        optax.chain(optax.clip_by_global_norm(LARGEST_GRADIENT), optax.adam(schedule))
+    )
+
+
+def _descend(optimiser: optax.GradientTransformation, trained: Trained, gradient: Any) -> Trained:
+    change, state = optimiser.update(gradient, trained.optimiser)
+    return Trained(eqx.apply_updates(trained.online, change), trained.target, state)

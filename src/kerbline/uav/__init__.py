@@ -1,0 +1,1 @@
+"""Offloading to a UAV and a roadside unit (RSU)."""

@@ -1,0 +1,121 @@
+"""The UAV system's figures."""
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, PercentFormatter
+
+from kerbline.findings import Evidence, Exhibit
+from kerbline.uav.config import OUTCOMES, STAGES, Study
+from kerbline.uav.reading import STAGE_COLOURS, mean_notes
+
+WIDTH_IN = 9.0
+CURVE_POINTS = 60
+LIMIT_LINE: dict = {"color": "black", "linestyle": "--", "linewidth": 1}
+
+
+def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
+    """A figure is left out when no method has the data for it."""
+    curves, tasks = evidence.table("learning"), evidence.table("tasks")
+    found = [] if curves.is_empty() else [_learning(study, curves, evidence.colours)]
+    if not tasks.is_empty():
+        found += [_delays(study, tasks, evidence.colours), _late_stages(tasks)]
+    return [*found, _load(mean_notes(evidence, "limits"))]
+
+
+def _learning(study: Study, curves: pl.DataFrame, colours: dict[str, str]) -> Exhibit:
+    panels = {
+        "on_time_per_s": "Reward (tasks on time a second)",
+        "power_w": "Mean power (W)",
+        "multiplier_per_j": "Multiplier or penalty (tasks/J)",
+    }
+    figure = Figure((WIDTH_IN, 3.1))
+    axes = figure.subplots(1, len(panels))
+    bucket = (pl.col("updates") - 1) * CURVE_POINTS // study.training.updates
+    for (method,), curve in curves.group_by("method", maintain_order=True):
+        points = curve.group_by("seed", bucket.alias("bucket")).agg(
+            pl.col("updates").max(), pl.col(*panels).mean()
+        )
+        by_update = points.group_by("updates").agg(*panels).sort("updates")
+        for panel, name in zip(axes, panels, strict=True):
+            updates, seeds, colour = by_update["updates"], by_update[name].list, colours[method]
+            panel.plot(
+                updates, seeds.mean(), color=colour, label=method, marker="." * (len(updates) < 5)
+            )
+            panel.fill_between(updates, seeds.min(), seeds.max(), color=colour, alpha=0.2, lw=0)
+    for panel, label in zip(axes, panels.values(), strict=True):
+        panel.set(xlabel="Updates", ylabel=label)
+        panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes[1].axhline(study.uav.budget_w, label="budget", **LIMIT_LINE)
+    figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=7)
+    caption = (
+        "On the training stretch, with exploration noise and no guard. Lines are means over "
+        "seeds; bands run from the lowest seed to the highest."
+    )
+    return Exhibit("learning", "Learning curves", caption, figure)
+
+
+def _delays(study: Study, tasks: pl.DataFrame, colours: dict[str, str]) -> Exhibit:
+    figure = Figure((WIDTH_IN, 3.2))
+    panel = figure.subplots()
+    longest_s = study.tasks.deadline_s[1]
+    for (method,), own in tasks.group_by("method", maintain_order=True):
+        delay_s, count = np.unique(own["delay_s"].drop_nulls().to_numpy(), return_counts=True)
+        done = np.cumsum([0, *count, 0]) / len(own)
+        panel.step(
+            [0, *delay_s, longest_s], done, where="post", color=colours[method], label=method
+        )
+    panel.set(xlabel="Delay (s)", ylabel="Tasks done", xlim=(0, longest_s), ylim=(0, 1))
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(loc="outside right upper")
+    caption = "Late tasks are dropped and never done, so each curve ends at the share on time."
+    return Exhibit("delays", "Delay distributions", caption, figure)
+
+
+def _late_stages(tasks: pl.DataFrame) -> Exhibit:
+    shares = tasks.group_by("method", maintain_order=True).agg(
+        (pl.col("outcome") == outcome).mean().alias(stage)
+        for stage, outcome in zip(STAGES, OUTCOMES, strict=False)
+    )
+    figure = Figure((WIDTH_IN, 1.1 + 0.28 * len(shares)))
+    panel = figure.subplots()
+    left = np.zeros(len(shares))
+    for stage, colour in zip(STAGES, STAGE_COLOURS, strict=True):
+        bars = panel.barh(shares["method"], shares[stage], left=left, color=colour, label=stage)
+        left = left + shares[stage].to_numpy()
+    panel.bar_label(bars, [f"{share:.1%}" for share in left], padding=3)
+    panel.set(xlabel="Late tasks, of all tasks", xlim=(0, max(left.max(), 0.01) * 1.1))
+    panel.xaxis.set_major_formatter(PercentFormatter(1))
+    panel.invert_yaxis()
+    figure.legend(loc="outside upper center", ncols=len(STAGES))
+    caption = (
+        "The stage that a task was in at its deadline. A method that gives up on a task leaves it "
+        "where it stood, so this need not be the resource that was short."
+    )
+    return Exhibit("late-stages", "Where late tasks died", caption, figure)
+
+
+def _load(limits: dict[str, float]) -> Exhibit:
+    capacities = {
+        "Uplink": limits["uplink_per_s"],
+        "Backhaul": limits["backhaul_per_s"],
+        "RSU CPU": limits["rsu_per_s"],
+        "Both CPUs, within the budget": limits["processors_per_s"],
+    }
+    offered = limits["offered_per_s"]
+    figure = Figure((WIDTH_IN, 2.2))
+    panel = figure.subplots()
+    colours = ["#CC6677" if capacity < offered else "#88CCEE" for capacity in capacities.values()]
+    names = [f"{name}: {capacity:.3g}" for name, capacity in capacities.items()]
+    panel.barh(names, list(capacities.values()), color=colours)
+    panel.axvline(offered, label=f"load: {offered:.3g}", **LIMIT_LINE)
+    panel.set(xlabel="Capacity (mean tasks a second)")
+    panel.invert_yaxis()
+    figure.legend(loc="outside upper center")
+    caption = (
+        f"The load is {offered / limits['processors_per_s']:.0%} of what both CPUs can supply. "
+        f"Alone in an idle system, sent whole to the RSU with the UAV above it, a task would take "
+        f"{limits['idle_delay_s']:.3g} s on average and be on time "
+        f"{limits['idle_on_time_rate']:.0%} of the time."
+    )
+    return Exhibit("load", "Load against capacity", caption, figure)

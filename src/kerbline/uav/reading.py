@@ -1,0 +1,129 @@
+"""How to read the UAV system's results: the words and data that it gives the report."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import polars as pl
+
+from kerbline.findings import Evidence, Metric
+from kerbline.uav.config import LEARNERS, STAGES, Study
+
+ON_TIME, KEPT = "on_time_rate", "budget_kept_rate"
+METRICS = (
+    Metric(ON_TIME, "On time", 3),
+    Metric("delay_mean_s", "Mean delay (s)", 3),
+    Metric("delay_p95_s", "95th percentile delay (s)", 3),
+    Metric("energy_per_task_j", "Energy per task (J)", 2),
+    Metric("power_mean_w", "Mean power (W)", 1),
+    Metric(KEPT, "Budget kept", 2),
+    Metric("guard_cut_rate", "Slots cut by the guard", 2),
+    Metric("hover_per_task_j", "Hovering per task (J)", 2),
+)
+STAGE_COLOURS = ("#EE7733", "#009988", "#EE3377", "#0077BB")
+PURPOSES = {
+    "gat-ctd3": "Graph attention, a head shared by all tasks, and TD3 with a Lagrange multiplier.",
+    "gat-ctd3-pooled": "The same with the paper's actor, which sees only the pooled embedding.",
+    "gat-td3-rp": "gat-ctd3 with a fixed energy penalty in place of the multiplier and the guard.",
+    "ctd3": "gat-ctd3 without graph attention.",
+    "td3": "TD3 on all tasks' features in a row, with a fixed energy penalty.",
+    "ddpg": "td3 with one critic, no delayed updates and no target smoothing.",
+    "hgra": "The paper's greedy rule. It follows the vehicles and knows of no energy budget.",
+    "equal": "Equal shares, with every task sent whole to the roadside unit.",
+    "deadline": "Drops hopeless tasks, serves by remaining work plus half the slack, and splits "
+    "to fill the wait for the roadside unit. Held to the budget.",
+    "deadline-tuned": "deadline with a cap on the slack that a split may use, and its three "
+    "constants tuned on the training stretch.",
+}
+
+
+def mean_notes(evidence: Evidence, kind: str) -> dict[str, float]:
+    """Notes on the world, which all methods share, averaged over the seeds."""
+    by_seed = [notes[kind] for notes in next(iter(evidence.notes.values()))]
+    return {name: fmean(notes[name] for notes in by_seed) for name in by_seed[0]}
+
+
+def facts(study: Study, evidence: Evidence) -> dict[str, str]:
+    city, traffic, training = mean_notes(evidence, "city"), study.traffic, study.training
+    episode_s = _episode_s(evidence)
+    side = f"{traffic.area_side_m:g} m square"
+    source = f"The built-in street grid in a {side}, simulated anew for each seed."
+    if traffic.trace:
+        source = (
+            f"{Path(traffic.trace).name}: the {'chosen' if traffic.area_centre else 'busiest'} "
+            f"{side}, around ({city['centre_x']:.7g}, {city['centre_y']:.7g}). All seeds share "
+            "this traffic, so the intervals do not cover other days or places."
+        )
+    found = {
+        "Traffic": source,
+        "Users": f"Up to {traffic.vehicles} at a time: on average {city['mean_users']:.1f} of the "
+        f"{city['mean_in_area']:.1f} vehicles in the area. Of {city['vehicles_in_area']:,.0f} "
+        f"vehicles that passed through, {city['vehicles_left_out']:,.0f} were left out altogether.",
+        "Time": f"Training and tuning used seconds {city['training_from_s']:.10g} to "
+        f"{city['held_out_from_s']:.10g}. Each seed was judged on {study.evaluation.episodes} "
+        f"episodes of {episode_s:g} s from seconds {city['held_out_from_s']:.10g} to "
+        f"{city['held_out_to_s']:.10g}."
+        + (" Episodes were shortened to fit the traffic." if episode_s < study.episode_s else ""),
+        "Energy": f"The budget is a mean of {study.uav.budget_w:g} W in each episode, for "
+        f"transmitting, computing and flying. Hovering ({study.uav.hover_power_w:g} W) is apart. "
+        "Where a method has a guard, it cuts any action that the budget so far cannot pay for.",
+    }
+    if LEARNERS.keys() & evidence.notes.keys():
+        found["Training"] = (
+            f"Every learner had {training.updates * training.environments:,} steps and "
+            f"{training.updates:,} updates of batch {training.batch}."
+        )
+    for method, by_seed in evidence.notes.items():
+        if names := by_seed[0].get("tuned"):
+            found[f"Tuned {method}"] = "; ".join(
+                f"{name} by seed: {', '.join(format(n['tuned'][name], 'g') for n in by_seed)}"
+                for name in names
+            )
+    return found
+
+
+def playback(study: Study, evidence: Evidence) -> dict[str, Any] | None:
+    """The first seed's frames. Vehicles move alike under all methods, so they are stored once."""
+    frames = evidence.table("playback")
+    if frames.is_empty():
+        return None
+    first_seed = pl.col("seed") == frames["seed"].min()
+    by_method = frames.filter(first_seed).partition_by("method")
+    return {
+        "side_m": study.traffic.area_side_m,
+        "budget_j": round(study.uav.budget_w * _episode_s(evidence)),
+        "sites": study.sites_m,
+        "rsu": study.rsu_xy_m,
+        "streets": _whole(
+            evidence.table("streets")
+            .filter(first_seed)
+            .select("x_m", "y_m")
+            .unique(maintain_order=True)
+        ),
+        "stages": [
+            *(
+                {"label": f"Task in {stage}", "colour": colour}
+                for stage, colour in zip(STAGES, STAGE_COLOURS, strict=True)
+            ),
+            {"label": "Vehicle with no task", "colour": "#9a9aa8"},
+        ],
+        "time_s": by_method[0]["time_s"].round(3).to_list(),
+        "x_m": _whole(by_method[0]["vehicle_x_m"]),
+        "y_m": _whole(by_method[0]["vehicle_y_m"]),
+        "methods": [
+            {
+                "name": run["method"][0],
+                "stage": ["".join(map(str, stages)) for stages in run["stage"].to_list()],
+                **{name: _whole(run[name]) for name in ("uav_xy_m", "on_time", "late", "energy_j")},
+            }
+            for run in by_method
+        ],
+    }
+
+
+def _episode_s(evidence: Evidence) -> float:
+    return float(next(iter(evidence.notes.values()))[0]["episode_s"])
+
+
+def _whole(values: pl.Series | pl.DataFrame) -> list[Any]:
+    return list(values.to_numpy().round().astype(int).tolist())

@@ -1,0 +1,1 @@
+"""The world that every system shares: traffic, radio, processors and tasks."""

@@ -1,0 +1,79 @@
+"""From traffic settings to the users of one area, divided in time for training and evaluation."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from kerbline.errors import InputError
+from kerbline.world.config import Traffic
+from kerbline.world.fleet import EMPTY, Fleet, busiest_corner, seat_vehicles
+from kerbline.world.trace import Trace
+from kerbline.world.traffic import simulate_grid
+
+
+@dataclass(frozen=True)
+class City:
+    training: Fleet
+    held_out: Fleet  # follows the training stretch, and shares no frame with it
+    names: list[str]
+    facts: dict[str, float]
+
+    @property
+    def longest_episode_s(self) -> float:
+        return min(self.training.duration_s, self.held_out.duration_s)
+
+
+def built_in_city(traffic: Traffic, seed: int) -> City:
+    rng = np.random.default_rng(seed)
+    trace = simulate_grid(traffic.grid, traffic.vehicles, traffic.area_side_m, rng)
+    return _divide(traffic, trace, np.zeros(2))
+
+
+def traced_city(traffic: Traffic, trace: Trace) -> City:
+    """The area is the busiest square, unless the settings name its centre."""
+    if not trace.continues.any():
+        raise InputError("No vehicle in the trace has two consecutive samples, so none moves.")
+    if traffic.area_centre is None:
+        return _divide(traffic, trace, busiest_corner(trace, traffic.area_side_m))
+    centre = traffic.area_centre
+    centre_m = np.array(trace.projection(*centre) if trace.projection else centre)
+    return _divide(traffic, trace, centre_m - traffic.area_side_m / 2)
+
+
+def _divide(traffic: Traffic, trace: Trace, corner_m: np.ndarray) -> City:
+    fleet, visitors = seat_vehicles(trace, corner_m, traffic.area_side_m, traffic.vehicles)
+    centre = _as_written(trace, corner_m + traffic.area_side_m / 2)
+    area = f"The {traffic.area_side_m:g} m square around ({centre[0]:.7g}, {centre[1]:.7g})"
+    if not visitors:
+        low, high = (_as_written(trace, end(trace.xy_m, axis=0)) for end in (np.min, np.max))
+        raise InputError(
+            f"{area} holds no vehicles. The trace runs from ({low[0]:.7g}, {low[1]:.7g}) to "
+            f"({high[0]:.7g}, {high[1]:.7g}): choose traffic.area_centre within that."
+        )
+    # The area may fill late or empty early; only the time in between is divided.
+    first, last = np.flatnonzero(fleet.in_area)[[0, -1]]
+    frames = last + 1 - first
+    cut = first + math.floor(frames * (1 - traffic.held_out_fraction) + 1e-6)
+    seated = fleet.occupant[first : last + 1] != EMPTY
+    users = len(np.unique(fleet.occupant[fleet.occupant != EMPTY]))
+    start_s = trace.time_s.min()
+    facts = {
+        "centre_x": centre[0],
+        "centre_y": centre[1],
+        "training_from_s": start_s + first * fleet.frame_s,
+        "held_out_from_s": start_s + cut * fleet.frame_s,
+        "held_out_to_s": start_s + (last + 1) * fleet.frame_s,
+        "vehicles_in_area": visitors,
+        "vehicles_left_out": visitors - users,
+        "mean_in_area": fleet.in_area.sum() / frames,
+        "mean_users": seated.sum() / frames,
+    }
+    training, held_out = fleet.between(first, cut), fleet.between(cut, last + 1)
+    return City(training, held_out, trace.names, {k: float(v) for k, v in facts.items()})
+
+
+def _as_written(trace: Trace, xy_m: np.ndarray) -> tuple[float, float]:
+    """A position in the coordinates of the trace's file."""
+    x_m, y_m = xy_m
+    return trace.projection(x_m, y_m, inverse=True) if trace.projection else (x_m, y_m)

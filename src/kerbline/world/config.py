@@ -1,0 +1,57 @@
+"""Settings of the shared world."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from kerbline.settings import NonNegative, Positive, Range, Settings
+
+Coordinates = Literal["auto", "metres", "degrees"]
+
+
+class Grid(Settings):
+    """The built-in street grid."""
+
+    streets: int = Field(5, ge=1, le=100)
+    lanes: int = Field(2, ge=1, le=4)
+    speed_m_s: Range = (8.0, 15.0)
+    turn_probability: float = Field(0.4, ge=0, le=1)
+    signal_cycle_s: float = Field(40.0, ge=12)
+    duration_s: float = Field(600.0, gt=0, le=86_400)
+
+
+class Traffic(Settings):
+    """Where the vehicles come from, and which of them are users."""
+
+    trace: str | None = Field(None, min_length=1)
+    coordinates: Coordinates = "auto"
+    vehicles: int = Field(30, ge=1, le=1000)
+    area_side_m: float = Field(500.0, ge=10, le=100_000)
+    area_centre: tuple[float, float] | None = None
+    held_out_fraction: float = Field(0.3, gt=0, lt=1)
+    grid: Grid = Grid()
+
+
+class Radio(Settings):
+    """Free space by default. The line-of-sight constants are Al-Hourani's, for an urban area."""
+
+    carrier_hz: Positive = 5.9e9
+    noise_dbm_per_hz: float = Field(-174.0, ge=-220, le=0)
+    line_of_sight: Literal["always", "probabilistic"] = "always"
+    sight_a: Positive = 9.61
+    sight_b: Positive = 0.16
+    clear_loss_db: NonNegative = 1.0
+    blocked_loss_db: NonNegative = 20.0
+    shadowing_db: float = Field(0.0, ge=0, le=30)
+    coherence_s: Positive = 1.0
+    fading: Literal["none", "rayleigh", "rician"] = "none"
+    rician_k_db: float = Field(10.0, ge=-60, le=60)
+
+
+class Tasks(Settings):
+    """Each quantity is uniform over its range."""
+
+    size_bits: Range = (2e6, 4e6)
+    cycles_per_bit: Range = (500.0, 1000.0)
+    deadline_s: Range = (0.5, 1.0)
+    mean_gap_s: NonNegative = 0.75
