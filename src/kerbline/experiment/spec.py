@@ -104,8 +104,8 @@ def load(source: str | Path, changes: Mapping[str, Any] | None = None) -> Experi
         if key.startswith("sweep.")
     }
     for key, values in sweep.items():
-        if not isinstance(values, list) or not values:
-            raise InputError(f"sweep.{key} must be a list of values, such as [10, 20].")
+        if not isinstance(values, list) or not 0 < len(set(map(str, values))) == len(values):
+            raise InputError(f"sweep.{key} must be a list of different values, such as [10, 20].")
         if key in Plan.model_fields:
             raise InputError(f"{key} cannot be swept. A sweep runs all methods and seeds.")
     if math.prod(map(len, sweep.values())) > MOST_POINTS:
@@ -178,10 +178,12 @@ def _nested(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _validate(model: type[Model], settings: dict[str, Any]) -> Model:
-    known = [*Plan.model_fields, *dict(_dotted(Study().model_dump()))]
-    for key in settings:
+    known = dict.fromkeys(Plan.model_fields) | dict(_dotted(Study().model_dump()))
+    for key, value in settings.items():
         if key not in known:
-            raise InputError(f"There is no setting '{key}'. {_nearest(key, known)}")
+            raise InputError(f"There is no setting '{key}'. {_nearest(key, list(known))}")
+        if isinstance(value, bool) and not isinstance(known[key], bool):
+            raise InputError(f"{key} = {value}: this setting is not a switch.")
     try:
         return model.model_validate(_nested(settings))
     except ValidationError as error:

@@ -8,14 +8,14 @@ from kerbline.settings import NonNegative, Positive, Settings
 class Training(Settings):
     """Each update follows one step of every environment."""
 
-    updates: int = Field(12_000, ge=1, le=100_000_000)
+    updates: int = Field(8_000, ge=1, le=100_000_000)
     environments: int = Field(16, ge=1, le=4096)
-    batch: int = Field(32, ge=1, le=8192)
-    replay: int = Field(50_000, ge=1, le=10_000_000)
+    batch: int = Field(64, ge=1, le=8192)
+    replay: int = Field(128_000, ge=1, le=10_000_000)
     critic_rate: Positive = 5e-3
-    actor_rate: Positive = 2e-4
-    discount: float = Field(0.99, ge=0, lt=1)
-    polyak: float = Field(0.01, gt=0, le=1)
+    actor_rate: Positive = 3e-4
+    discount: float = Field(0.995, ge=0, lt=1)
+    polyak: float = Field(0.02, gt=0, le=1)
     twin_critics: bool = True
     policy_delay: int = Field(2, ge=1, le=100)
     target_noise: NonNegative = 0.05

@@ -1,23 +1,24 @@
 """Training: acting, replay and updates, compiled together and run a stretch at a time."""
 
-import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from kerbline.learn import lagrange, replay, td3
 from kerbline.learn.config import Training
 
 UPDATES_PER_STRETCH = 250
+LARGEST_CRITIC_ERROR = 100.0  # in largest possible returns
 
 
 class DivergedError(ArithmeticError):
-    """The weights or the Bellman error are no longer finite."""
+    """Training has run away, so its policy means nothing."""
 
 
 class Environment(Protocol):
@@ -41,7 +42,7 @@ class Environment(Protocol):
 
 class Progress(NamedTuple):
     updates: int
-    learner: td3.Learner  # valid until the next stretch starts
+    actor: Any
     log: dict[str, float]  # means over the stretch
 
 
@@ -77,9 +78,13 @@ def train(
         carry, means = _stretch(training, environment, carry, count, policy_key)
         done += count
         log = {name: float(mean) for name, mean in means.items()}
-        if not all(map(math.isfinite, log.values())):
-            raise DivergedError(f"values were no longer finite after {done:,} updates")
-        yield Progress(done, carry.learner, log)
+        # A copy, because the next stretch reuses the carry's memory.
+        actor = jax.tree.map(np.array, carry.learner.actor.online)
+        if not all(np.isfinite(values).all() for values in jax.tree.leaves((actor, log))):
+            raise DivergedError(f"its values were no longer finite after {done:,} updates")
+        if log["critic_error"] > LARGEST_CRITIC_ERROR:
+            raise DivergedError(f"its critics ran far past any possible return in {done:,} updates")
+        yield Progress(done, actor, log)
 
 
 @partial(jax.jit, static_argnums=0)
@@ -105,17 +110,14 @@ def _start(
 def _stretch(
     training: Training, environment: Environment, carry: _Carry, count: int, key: PRNGKeyArray
 ) -> tuple[_Carry, dict[str, Array]]:
-    advance: Callable = jax.jit(partial(_advance, training, environment, key))
+    advance = jax.jit(partial(_advance, training, environment, key))
 
     def add_step(_: Array, both: tuple[_Carry, PyTree]) -> tuple[_Carry, PyTree]:
         carry, log = advance(both[0])
         return carry, jax.tree.map(lambda mean, new: mean + new / count, both[1], log)
 
     zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(advance, carry)[1])
-    carry, means = jax.lax.fori_loop(0, count, add_step, (carry, zeros))
-    return carry, means | {
-        "weight_norm": sum(map(jnp.linalg.norm, jax.tree.leaves(carry.learner.actor.online)))
-    }
+    return jax.lax.fori_loop(0, count, add_step, (carry, zeros))
 
 
 def _advance(
@@ -153,5 +155,5 @@ def _advance(
         lambda: td3.update_actor(training, learner, batch, multiplier.value, key=actor_key),
         lambda: learner,
     )
-    log = jax.tree.map(jnp.mean, log) | {"multiplier": multiplier.value, "bellman_error": error}
+    log = jax.tree.map(jnp.mean, log) | {"multiplier": multiplier.value, "critic_error": error}
     return _Carry(learner, multiplier, memory, state, observation, noise, updates), log

@@ -69,7 +69,7 @@ def act(actor: Any, observation: PyTree) -> Float[Array, "actions"]:
 def update_critics(
     training: Training, learner: Learner, batch: Transition, multiplier: Array, *, key: PRNGKeyArray
 ) -> tuple[Learner, Float[Array, ""]]:
-    """One step on the Bellman error, which is returned."""
+    """One step on the Bellman error, which is returned in units of the largest possible return."""
     noise = jax.random.normal(key, batch.action.shape)
     noise = training.target_noise * noise.clip(-NOISE_CLIP_DEVIATIONS, NOISE_CLIP_DEVIATIONS)
 
@@ -91,7 +91,9 @@ def update_critics(
 
     loss, gradient = jax.value_and_grad(error)(learner.critics.online)
     optimiser = _optimiser(training.critic_rate, training.updates)
-    return learner._replace(critics=_descend(optimiser, learner.critics, gradient)), loss
+    critics = _descend(optimiser, learner.critics, gradient)
+    step = 1 + jnp.abs(batch.feedback.reward).max() + jnp.abs(batch.feedback.excess).max()
+    return learner._replace(critics=critics), jnp.sqrt(loss) * (1 - training.discount) / step
 
 
 def update_actor(

@@ -1,6 +1,6 @@
 """The learners: building them, training them, and the policies that result."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 
 import equinox as eqx
@@ -91,32 +91,21 @@ def untrained_policy(study: Study, design: Design, *, key: PRNGKeyArray) -> Lear
 
 
 def train(
-    study: Study,
-    method: str,
-    fleet: Fleet,
-    report: Callable[[int, dict[str, float]], None],
-    *,
-    world_key: PRNGKeyArray,
-    policy_key: PRNGKeyArray,
-) -> LearnedPolicy:
-    """`report` hears the number of updates so far and the latest means of the log."""
+    study: Study, method: str, fleet: Fleet, world_key: PRNGKeyArray, policy_key: PRNGKeyArray
+) -> Iterator[tuple[int, LearnedPolicy, dict[str, float]]]:
+    """After each stretch: the updates so far, the policy, and the means of the log."""
     design, scenario = LEARNERS[method], study.scenario
     start_key, loop_key = jax.random.split(policy_key)
     load = capacity.offered_per_s(scenario, fleet) / capacity.processors_per_s(scenario)
     price = jnp.float32(study.agent.work_price * min(load, 1.0))
     policy, judges = _untrained(study, design, price, start_key)
     world = TrainingWorld(jax.device_put(fleet), price, scenario, policy.neighbours)
-    for updates, learner, log in loop.train(
-        _training(study, design),
-        world,
-        policy.actor,
-        judges,
-        world_key=world_key,
-        policy_key=loop_key,
+    training = _training(study, design)
+    for updates, actor, log in loop.train(
+        training, world, policy.actor, judges, world_key=world_key, policy_key=loop_key
     ):
         log["multiplier_per_j"] = log.pop("multiplier") / scenario.allowance_j
-        report(updates, log)
-    return LearnedPolicy(learner.actor.online, scenario, policy.neighbours)
+        yield updates, LearnedPolicy(actor, scenario, policy.neighbours), log
 
 
 def deployed(study: Study, method: str, policy: LearnedPolicy) -> Policy:

@@ -11,6 +11,7 @@ from kerbline.uav import env
 from kerbline.uav.budget import sustainable_cpu
 from kerbline.uav.config import Scenario
 from kerbline.world.fleet import EMPTY, Fleet
+from kerbline.world.streams import Purpose, stream
 from kerbline.world.tasks import uniform
 
 SAMPLES = 50_000
@@ -31,7 +32,7 @@ def limits(scenario: Scenario, fleet: Fleet) -> dict[str, float]:
     places_m = fleet.xy_m[fleet.occupant != EMPTY]
     places_m = np.random.default_rng(0).choice(places_m, SAMPLES)
     uplink_bps, backhaul_bps, alone_s, allowed_s = jax.device_get(
-        _lone_tasks(scenario, places_m, jax.random.key(0))
+        _lone_tasks(scenario, places_m, stream(0, Purpose.LIMITS))
     )
     found = {
         "offered_per_s": offered_per_s(scenario, fleet),

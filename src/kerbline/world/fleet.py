@@ -34,7 +34,8 @@ class Fleet(NamedTuple):
         return len(self.occupant) * self.frame_s
 
     def between(self, first: int, last: int) -> "Fleet":
-        return Fleet(*(column[first:last] for column in self[:4]), self.frame_s)
+        occupant, xy_m, velocity_m_s, in_area = (column[first:last] for column in self[:4])
+        return Fleet(occupant, xy_m, velocity_m_s, in_area, self.frame_s)
 
 
 def busiest_corner(trace: Trace, side_m: float) -> Float[np.ndarray, "2"]:
@@ -102,7 +103,7 @@ def seat_vehicles(
 
 
 def _inside(xy_m: np.ndarray, side_m: float) -> np.ndarray:
-    return ((xy_m >= 0) & (xy_m <= side_m)).all(axis=1)
+    return (xy_m.min(axis=1) >= 0) & (xy_m.max(axis=1) <= side_m)
 
 
 def _resample(trace: Trace, frame_s: float) -> tuple[np.ndarray, ...]:

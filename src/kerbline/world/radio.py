@@ -42,7 +42,7 @@ def channel_gain(
     """
     gain = free_space_gain(radio, ground_squared_m2 + height_m**2)
     sight_key, shadow_key, fading_key = jax.random.split(key, 3)
-    period = slot // int(min(max(round(radio.coherence_s / slot_s), 1), 2**30))
+    period = jnp.asarray(slot) // int(min(max(round(radio.coherence_s / slot_s), 1), 2**30))
     clear = jnp.ones(gain.shape, bool)
     if radio.line_of_sight == "probabilistic":
         chance = sight_probability(radio, jnp.sqrt(ground_squared_m2), height_m)

@@ -80,7 +80,7 @@ class Streets:
         self.xy_m = self.xy_m + HEADINGS[self.heading] * moved_m[:, None]
         # A car turns where its lane crosses the lane that it joins.
         corner_m = (self.block_m / 2 + self.turn * self.offset_m - along_m) % self.block_m
-        for car in np.flatnonzero((corner_m < moved_m) & (self.turn != 0)):
+        for car in np.flatnonzero((corner_m < moved_m) & (self.turn != 0)).tolist():
             self._turn_if_clear(car, moved_m[car] - corner_m[car])
         mid_block = -along_m % self.block_m < moved_m
         self.turn[mid_block] = self._choose_turns(mid_block.sum())

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+import jax
+import pytest
+from hypothesis import settings
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+SHARED_TRACES = Path(__file__).parents[2] / "shared" / "data" / "traces"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compilation_cache(tmp_path_factory):
+    """Shared with the processes that tests start, and kept out of the user's own cache."""
+    folder = str(tmp_path_factory.mktemp("jax"))
+    jax.config.update("jax_compilation_cache_dir", folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAX_COMPILATION_CACHE_DIR", folder)
+        yield
+
+
+@pytest.fixture
+def real_traces():
+    if not SHARED_TRACES.is_dir():
+        pytest.skip("the public traces are not beside the checkout")
+    return SHARED_TRACES
