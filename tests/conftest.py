@@ -16,8 +16,10 @@ def _compilation_cache(tmp_path_factory):
     """Shared with the processes that tests start, and kept out of the user's own cache."""
     folder = str(tmp_path_factory.mktemp("jax"))
     jax.config.update("jax_compilation_cache_dir", folder)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAX_COMPILATION_CACHE_DIR", folder)
+        patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
         yield
 
 

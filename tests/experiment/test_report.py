@@ -37,7 +37,8 @@ def test_a_paired_interval_is_that_of_the_paired_t_test():
 def test_the_verdict_names_a_clear_winner_even_when_it_is_a_rule(tmp_path):
     words = verdict_on(tmp_path, {"gat-ctd3": [0.59, 0.6, 0.61], "deadline": [0.89, 0.9, 0.91]})
     assert words[0].startswith("deadline did best")
-    assert "1.50 times as often, with 75% fewer misses" in words[1]
+    assert "30.0 points behind" in words[1]
+    assert "0.67 times as often, with 300% more misses" in words[1]
 
 
 def test_the_verdict_claims_nothing_from_noise(tmp_path):
@@ -55,7 +56,7 @@ def test_the_verdict_claims_nothing_from_one_seed(tmp_path):
 def test_breaking_the_budget_cannot_win(tmp_path):
     words = verdict_on(tmp_path, {"td3": [0.9, 0.91], "equal": [0.3, 0.31]}, kept={"td3": 0.4})
     assert words[0].startswith("equal")
-    assert "broke the energy budget in 60% of episodes" in words[1]
+    assert "Over the energy budget: td3 in 60% of episodes." in words
 
 
 def test_a_diverged_seed_is_named_and_left_out_of_the_mean(tmp_path):

@@ -74,8 +74,8 @@ def test_the_papers_actors_train_load_and_keep_to_their_seats(trace, tmp_path, m
     run = run_small(trace, tmp_path, methods=[method], seeds=1)
     policy = kerbline.load_policy(run)
     assert kerbline.evaluate(policy, trace=trace, settings=SMALL) == metrics_of(run, method)
-    penalties = run.table("learning")["multiplier_per_j"].round(6).n_unique()
-    assert (penalties == 1) == (method == "ddpg")
+    is_fixed_penalty = (run.table("learning")["multiplier_per_j"] - 0.013).abs() < 1e-6
+    assert is_fixed_penalty.to_list() == [method == "ddpg"] * 2
     with pytest.raises(InputError, match=r"traffic\.vehicles = 6"):
         kerbline.evaluate(policy, settings=SMALL | {"traffic.vehicles": 7})
 

@@ -14,7 +14,14 @@ from kerbline.learn.config import Training
 from kerbline.uav.networks import Head
 
 QUICK = Training(
-    updates=3000, batch=32, environments=8, discount=0.5, actor_rate=2e-3, polyak=0.05, last_noise=0.2, noise_steps=1
+    updates=3000,
+    batch=32,
+    environments=8,
+    discount=0.5,
+    actor_rate=2e-3,
+    polyak=0.05,
+    last_noise=0.2,
+    noise_steps=1,
 )
 
 

@@ -123,7 +123,7 @@ def test_the_critics_foresee_the_reward_and_cost_that_the_environment_pays():
             jnp.append(feedback.reward, feedback.excess),
         )
 
-    start = jax.jit(world.reset)(key())
+    start = jax.jit(agent.TrainingWorld.reset)(world, key())
     foreseen, paid = jax.device_get(jax.lax.scan(slot, start, jax.random.split(key(), 200))[1])
     assert foreseen == pytest.approx(paid, abs=1e-4)
     assert (paid[:, :SEATS] > 0.5).sum() > 10
@@ -147,3 +147,14 @@ def test_gat_ctd3_learns_to_beat_the_papers_rule_within_the_budget():
     assert learned.metrics["on_time_rate"] > 1.5 * rule.metrics["on_time_rate"]
     assert learned.metrics["budget_kept_rate"] == 1
     assert rule.metrics["budget_kept_rate"] < 1
+
+
+def test_the_papers_table_2_is_a_setting():
+    network = {"width": 64, "layers": 2, "heads": 4, "dropout": 0.1, "hidden": (256, 128)}
+    study = Study(network=network | {"attention_in_critics": True})
+    actor = agent.untrained_policy(study, LEARNERS["gat-ctd3"], key=key()).actor
+    judges = critics.Critics(SCENARIO, study.network, True, 2, jnp.array(0.7), key=key())
+    view = features.view(SCENARIO, random_observation(1), 5)
+    values = jax.eval_shape(lambda: judges(view, jnp.tanh(actor(view, key=key()))))
+    assert values.shape == (2, SEATS + 2)
+    assert [layer.score.shape for layer in actor.network.encoder.attention] == [(2, 4, 16)] * 2

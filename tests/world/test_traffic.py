@@ -26,7 +26,8 @@ def test_cars_keep_their_distance_stop_at_signals_and_turn(seed):
         streets.step(step * STEP_S)
         streets.xy_m %= 500
         apart_m = np.linalg.norm(streets.xy_m[:, None] - streets.xy_m[None], axis=2)
-        across_m = np.abs(streets.xy_m[:, None] - streets.xy_m[None]).min(axis=2)
+        lateral_m = streets.xy_m[np.arange(150), 1 - streets.heading % 2]
+        across_m = np.abs(lateral_m[:, None] - lateral_m[None])
         same_lane = (streets.heading[:, None] == streets.heading[None]) & (across_m < 1e-6)
         assert apart_m[same_lane & ~np.eye(150, dtype=bool)].min() > CAR_LENGTH_M
         assert 0 <= streets.speed.min() <= streets.speed.max() <= 15

@@ -93,7 +93,8 @@ def new(preset: Annotated[str, typer.Argument(help="The preset to start from.")]
     """Print a preset with every setting, to save and edit."""
     if preset not in (known := spec.presets()):
         raise InputError(f"There is no preset '{preset}'. {suggest(preset, known)}")
-    print(f"# {known[preset]}\n{spec.load(preset).to_toml()}", end="")
+    _name, *settings = spec.load(preset).to_toml().splitlines()  # a file is named after itself
+    print(f"# {known[preset]}", *settings, sep="\n")
 
 
 @app.command()

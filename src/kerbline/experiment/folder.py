@@ -96,11 +96,8 @@ class Run:
         draft.rename(final)
 
     def write_manifest(self, manifest: dict[str, Any]) -> None:
-        draft = self.path / f"{MANIFEST}.partial"
-        draft.write_text(
-            json.dumps({"format_version": FORMAT_VERSION} | manifest, indent=2), "utf-8"
-        )
-        draft.replace(self.path / MANIFEST)
+        versioned = {"format_version": FORMAT_VERSION} | manifest
+        _replace(self.path / MANIFEST, json.dumps(versioned, indent=2))
 
 
 def open_run(path: "str | Path | Run") -> Run:
@@ -141,7 +138,7 @@ def claim(
             for product in (path / name for name in PRODUCTS):
                 shutil.rmtree(product) if product.is_dir() else product.unlink(missing_ok=True)
         run.write_manifest(manifest)
-        (path / EXPERIMENT).write_text(experiment.to_toml(), "utf-8")
+        _replace(path / EXPERIMENT, experiment.to_toml())
         yield run
 
 
@@ -170,6 +167,12 @@ def _obstacle(run: Run, experiment: Experiment, manifest: dict[str, Any]) -> str
     if run.manifest["versions"]["kerbline"] != manifest["versions"]["kerbline"]:
         return "holds an unfinished run from another version of Kerbline"
     return None
+
+
+def _replace(path: Path, text: str) -> None:
+    draft = path.with_name(f"{path.name}.partial")
+    draft.write_text(text, "utf-8")
+    draft.replace(path)
 
 
 def _read_json(path: Path) -> dict[str, Any]:

@@ -80,7 +80,7 @@ def candidates(scenario: Scenario, method: str) -> list[Equal | Hgra | Deadline]
     """The variants of a rule. A run keeps the one that does best on the training stretch."""
     match method:
         case "hgra":
-            thresholds = (0, 1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 48, 96, 1001)
+            thresholds = (*range(13), 16, 24, 48, 96, scenario.traffic.vehicles + 1)
             return [Hgra(scenario, float(threshold)) for threshold in thresholds]
         case "deadline-tuned":
             grid = product((0.05, 0.1, 0.25, 0.5), (0.5, 1.0, 2.0), (0.25, 0.5, 1.0))

@@ -141,7 +141,7 @@ class Network(Settings):
 
 class Agent(Settings):
     energy_guard: bool = True
-    penalty_per_j: NonNegative = 0.01
+    penalty_per_j: NonNegative = 0.013
     checkpoints: int = Field(8, ge=1, le=1000)
     work_price: Fraction = 0.7
 

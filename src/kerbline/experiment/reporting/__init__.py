@@ -19,7 +19,7 @@ from kerbline.uav import figures, reading
 from kerbline.uav.config import METHODS
 
 # Paul Tol's muted scheme, which colour-blind readers can tell apart, and a grey.
-PALETTE = "#332288 #88CCEE #44AA99 #117733 #999933 #DDCC77 #CC6677 #888888 #882255 #AA4499"
+PALETTE = "#332288 #88CCEE #AA4499 #44AA99 #882255 #999933 #CC6677 #888888 #DDCC77 #117733"
 COLOURS = dict(zip(METHODS, PALETTE.split(), strict=True))
 STYLE: dict[Any, Any] = {
     "font.size": 9,

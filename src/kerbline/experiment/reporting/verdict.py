@@ -8,7 +8,7 @@ KEEPS_BUDGET = 0.99
 
 
 def verdict(comparison: Comparison) -> list[str]:
-    """The headline comes first. The leader is the best of the methods that keep the budget."""
+    """A headline on the best method that keeps the budget, then the first against the others."""
     rates = {m: rate for m in comparison.methods if (rate := comparison.estimate(m, ON_TIME))}
     kept = {m: share.mean for m in rates if (share := comparison.estimate(m, KEPT))}
     ranked = sorted(rates, key=lambda m: (kept[m] < KEEPS_BUDGET, -rates[m].mean))
@@ -23,10 +23,10 @@ def verdict(comparison: Comparison) -> list[str]:
     leader, *rest = ranked
     within = [method for method in rest if kept[method] >= KEEPS_BUDGET]
     sentences = [_headline(comparison, leader, rates[leader], within, kept[leader]), *diverged]
-    for other in rest:
-        sentences.append(_against(comparison, leader, other, rates[other].mean))
-        if kept[other] < KEEPS_BUDGET:
-            sentences[-1] += f" It broke the energy budget in {1 - kept[other]:.0%} of episodes."
+    first, *others = rates
+    sentences += [_against(comparison, first, other, rates[other].mean) for other in others]
+    if over := [f"{m} in {1 - kept[m]:.0%} of episodes" for m in rest if kept[m] < KEEPS_BUDGET]:
+        sentences.append(f"Over the energy budget: {'; '.join(over)}.")
     if rates[leader].seeds == 1:
         sentences.append("One seed gives no interval, so this ranking may be chance.")
     return sentences
@@ -57,17 +57,18 @@ def _headline(
     return f"{leader} did best within the energy budget, with {figure}."
 
 
-def _against(comparison: Comparison, leader: str, other: str, rate: float) -> str:
-    opening = f"{other} had {rate:.1%} on time"
-    if not (gap := comparison.difference(leader, other, ON_TIME)):
-        return f"{opening}, on no seed that {leader} finished."
+def _against(comparison: Comparison, first: str, other: str, rate: float) -> str:
+    opening = f"Against {other} ({rate:.1%}), {first}"
+    if not (gap := comparison.difference(first, other, ON_TIME)):
+        return f"{opening} has no finished seed in common."
     interval = ""
     if gap.low is not None and gap.high is not None:
-        interval = f" ({100 * gap.low:+.1f} to {100 * gap.high:+.1f})"
-    sentence = f"{opening}. {leader} differs by {100 * gap.mean:+.1f} points{interval}"
+        interval = f" (interval {100 * gap.low:+.1f} to {100 * gap.high:+.1f})"
+    side = "ahead" if gap.mean >= 0 else "behind"
+    sentence = f"{opening} is {100 * abs(gap.mean):.1f} points {side}{interval}"
     if gap.seeds > 1 and not gap.excludes_zero:
         return f"{sentence}, which may be chance."
-    if gap.mean <= 0 or rate == 0 or gap.seeds < len(comparison.results[other]):
+    if not 0 < rate < 1 or gap.seeds < len(comparison.results[other]):
         return f"{sentence}."
-    ratio, fewer = 1 + gap.mean / rate, gap.mean / (1 - rate)
-    return f"{sentence}: on time {ratio:.2f} times as often, with {fewer:.0%} fewer misses."
+    misses = f"{abs(gap.mean) / (1 - rate):.0%} {'fewer' if gap.mean >= 0 else 'more'} misses"
+    return f"{sentence}: on time {1 + gap.mean / rate:.2f} times as often, with {misses}."
