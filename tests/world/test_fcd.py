@@ -65,6 +65,8 @@ def test_small_metres_stay_metres(tmp_path):
     small = {"a": [(t, 5 * t, 3, 5) for t in range(9)]}
     assert read(tmp_path, fcd(small)).summary()["width_m"] == 40
     assert read(tmp_path, fcd(small, GEO)).summary()["width_m"] == 40
+    standing = {name: [(t, x, 3, 0) for t in range(9)] for name, x in (("a", 0), ("b", 40))}
+    assert read(tmp_path, fcd(standing)).summary()["width_m"] == 40
 
 
 @pytest.mark.parametrize(
@@ -82,6 +84,8 @@ def test_small_metres_stay_metres(tmp_path):
         ("t.xml", TEXT.replace(' x="15"', ""), "line 7: it has no 'x'"),
         ("t.xml", TEXT.replace('x="15"', 'x="far"'), "line 7.*'far'"),
         ("t.xml", TEXT.replace('x="15"', 'x="nan"'), "vehicle 'a' is at .nan"),
+        ("t.xml", fcd(northwards([11]) | {"b": [(0, 999, 45, 11)]}), "degrees, but vehicle 'b'"),
+        ("t.xml", TEXT.replace("UTF-8", "GBK"), "cannot be read"),
         ("t.xml", fcd(northwards()), "may be degrees or metres"),
         ("t.xml", '<!DOCTYPE a [<!ENTITY b "c">]><fcd-export/>', "entity"),
     ],

@@ -54,6 +54,10 @@ class Trace:
         )
         return np.append(joined, False)
 
+    def describe(self, sample: int) -> str:
+        name, (x, y) = self.names[self.vehicle[sample]], self.xy_m[sample]
+        return f"vehicle {name!r} is at ({x}, {y}) at {self.time_s[sample]:g} s"
+
     def summary(self) -> dict[str, float]:
         width_m, height_m = np.ptp(self.xy_m, axis=0)
         return {

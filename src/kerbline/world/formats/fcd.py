@@ -41,18 +41,13 @@ def read_fcd(path: Path, coordinates: Coordinates) -> Trace:
         )
     samples = np.frombuffer(reader.samples).reshape(-1, 3)
     names, vehicle = list(reader.numbers), np.frombuffer(reader.vehicle, np.intc)
-    if (wild := np.flatnonzero(~(np.abs(samples[:, 1:]) <= FARTHEST_M).all(axis=1))).size:
-        time_s, x, y = samples[wild[0]]
-        raise InputError(f"vehicle '{names[vehicle[wild[0]]]}' is at ({x}, {y}) at {time_s:g} s.")
     trace = Trace.from_samples(names, vehicle, samples[:, 0], samples[:, 1:])
-    if coordinates == "auto":
-        # SUMO writes metres in spite of the option when the network has no projection.
-        declared = reader.declares_degrees and not reader.mean_speed_m_s
-        in_degrees = (declared and degrees.could_be_degrees(trace)) or degrees.holds_degrees(
-            trace, reader.mean_speed_m_s
-        )
-    else:
-        in_degrees = coordinates == "degrees"
+    if (wild := np.flatnonzero(~(np.abs(trace.xy_m) <= FARTHEST_M).all(axis=1))).size:
+        raise InputError(f"{trace.describe(wild[0])}.")
+    in_degrees = coordinates == "degrees" or (
+        coordinates == "auto"
+        and degrees.holds_degrees(trace, reader.mean_speed_m_s, reader.declares_degrees)
+    )
     return degrees.project(trace) if in_degrees else trace
 
 
@@ -95,7 +90,9 @@ class _Reader:
                 self.parser.Parse(b"", True)
         except EOFError:
             raise InputError("it is cut off: the compressed data ends early.") from None
-        except (OSError, zlib.error) as error:
+        except InputError:
+            raise
+        except (OSError, zlib.error, LookupError, ValueError) as error:
             raise InputError(f"it cannot be read ({error}).") from None
         except expat.ExpatError as error:
             if error.code in ENDS_EARLY:
