@@ -14,7 +14,7 @@ from kerbline.uav import agent, baselines, evaluation
 from kerbline.uav.budget import Guarded
 from kerbline.uav.config import LEARNERS, Study
 from kerbline.uav.env import Observation, draw_episode, reset, step
-from kerbline.uav.setup import prepare
+from kerbline.uav.preparation import prepare
 from kerbline.world.fleet import Fleet
 from kerbline.world.streams import Purpose, stream
 

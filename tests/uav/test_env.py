@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from kerbline.experiment import spec
 from kerbline.uav import baselines, budget, capacity, env, evaluation
 from kerbline.uav.config import Scenario
+from kerbline.uav.links import link_snrs
 from kerbline.world.fleet import EMPTY
 
 SHORT = Scenario(episode_s=2)
@@ -75,6 +76,16 @@ def test_two_tasks_share_the_transmit_power_and_the_cube_of_their_total_speed():
     fleet, episode = parked([OVER_RSU] * 2), scripted(TASK, TASK)
     slots = roll_out(SHORT, fleet, episode, constant(share=0.4, split=0.1))
     assert slots.energy_j.max(axis=0) / 0.02 == pytest.approx([0.8, 100 * 0.8**3, 0])
+
+
+def test_an_episodes_energy_is_totalled_by_kind_with_hovering_apart():
+    scenario, episode = Scenario(episode_s=2, uav={"hover_power_w": 200}), scripted(TASK)
+    slots = roll_out(scenario, parked([OVER_RSU]), episode, constant(split=0.3))
+    played = jax.tree.map(lambda leaf: leaf[None], evaluation.Played(episode, slots))
+    totals = evaluation.episode_table(scenario, played).row(0, named=True)
+    assert totals["vehicles_transmit_j"] == pytest.approx(4 * 0.02 * 0.1995, rel=1e-3)
+    assert (totals["transmit_j"], totals["compute_j"]) == pytest.approx((0.06, 32), rel=1e-4)
+    assert (totals["hover_j"], totals["budget_kept"]) == (400, True)
 
 
 def test_the_uav_flies_to_a_site_at_top_speed_and_pays_by_the_metre():
@@ -206,7 +217,7 @@ def test_every_method_meets_the_same_tasks_and_fading():
 
     _, _, seen, *_ = act_wildly(key())
     episode = env.draw_episode(FADING, SCATTERED, key=key())
-    again, _ = env.link_snrs(FADING, seen.uav_xy_m[90], 90, SCATTERED.xy_m[0], episode.fading_key)
+    again, _ = link_snrs(FADING, seen.uav_xy_m[90], 90, SCATTERED.xy_m[0], episode.fading_key)
     assert np.asarray(again) == pytest.approx(np.asarray(seen.uplink_snr[90]), rel=1e-4)
 
 

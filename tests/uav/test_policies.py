@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from kerbline.uav import agent, baselines, critics, env, features, methods, scheduling
 from kerbline.uav.config import LEARNERS, Study
-from kerbline.uav.setup import prepare
+from kerbline.uav.preparation import prepare
 
 SEATS = 8
 STUDY = Study(traffic={"vehicles": SEATS}, episode_s=4, tasks={"mean_gap_s": 0.05})

@@ -14,7 +14,7 @@ from kerbline.experiment import folder, spec
 from kerbline.experiment.folder import Run
 from kerbline.experiment.progress import Bars
 from kerbline.experiment.spec import Cell, Experiment
-from kerbline.uav.setup import Setup, check_size, prepare
+from kerbline.uav.preparation import Setup, check_size, prepare
 from kerbline.world.formats import read_trace
 
 PACKAGES = ("kerbline", "jax", "jaxlib", "equinox", "optax", "numpy", "scipy", "polars")

@@ -19,7 +19,7 @@ from kerbline.experiment.progress import Bars
 from kerbline.experiment.spec import Cell
 from kerbline.uav import methods
 from kerbline.uav.config import LEARNERS
-from kerbline.uav.setup import Setup
+from kerbline.uav.preparation import Setup
 
 MOST_DEFAULT_JOBS = 4  # each holds a replay in memory
 REFRESH_S = 0.2

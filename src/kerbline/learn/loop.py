@@ -129,11 +129,10 @@ def _advance(
 
     # Noise that changes every step averages out before it changes any outcome.
     kept = 1 - 1 / training.noise_steps
-    noise = kept * carry.noise + (1 - kept**2) ** 0.5 * jax.random.normal(
-        noise_key, carry.noise.shape
-    )
-    fading = jnp.square(1 - carry.updates / training.updates)
-    scale = training.last_noise + (training.first_noise - training.last_noise) * fading
+    fresh = jax.random.normal(noise_key, carry.noise.shape)
+    noise = kept * carry.noise + (1 - kept**2) ** 0.5 * fresh
+    early = jnp.square(1 - carry.updates / training.updates)
+    scale = training.last_noise + (training.first_noise - training.last_noise) * early
     action = jax.vmap(td3.act, (None, 0))(carry.learner.actor.online, carry.observation)
     action = (action + scale * environment.explored[None] * noise).clip(-1, 1)
 

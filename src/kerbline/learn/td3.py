@@ -92,8 +92,8 @@ def update_critics(
     loss, gradient = jax.value_and_grad(error)(learner.critics.online)
     optimiser = _optimiser(training.critic_rate, training.updates)
     critics = _descend(optimiser, learner.critics, gradient)
-    step = 1 + jnp.abs(batch.feedback.reward).max() + jnp.abs(batch.feedback.excess).max()
-    return learner._replace(critics=critics), jnp.sqrt(loss) * (1 - training.discount) / step
+    largest = 1 + jnp.abs(batch.feedback.reward).max() + jnp.abs(batch.feedback.excess).max()
+    return learner._replace(critics=critics), jnp.sqrt(loss) * (1 - training.discount) / largest
 
 
 def update_actor(

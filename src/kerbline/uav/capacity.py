@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from kerbline.uav import env
 from kerbline.uav.budget import sustainable_cpu
 from kerbline.uav.config import Scenario
+from kerbline.uav.links import link_rates, link_snrs
 from kerbline.world.fleet import EMPTY, Fleet
 from kerbline.world.streams import Purpose, stream
 from kerbline.world.tasks import uniform
@@ -57,10 +57,10 @@ def _lone_tasks(
         uniform(key, (SAMPLES,), bounds) for key, bounds in zip(keys, ranges, strict=True)
     )
     over_rsu_m = jnp.asarray(scenario.rsu_xy_m)
-    snrs = jax.vmap(partial(env.link_snrs, scenario, over_rsu_m, 0))(
+    snrs = jax.vmap(partial(link_snrs, scenario, over_rsu_m, 0))(
         places_m[:, None], jax.random.split(fading_key, SAMPLES)
     )
-    uplink_bps, backhaul_bps = env.link_rates(scenario, snrs[0][:, 0], snrs[1])
+    uplink_bps, backhaul_bps = link_rates(scenario, snrs[0][:, 0], snrs[1])
     fused_bits = size_bits + sensing_bits
     compute_s = fused_bits * cycles_per_bit / scenario.rsu.cpu_hz
     alone_s = size_bits / uplink_bps + fused_bits / backhaul_bps + compute_s

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
 
 from kerbline.uav.config import STAGES, Scenario
+from kerbline.uav.links import link_rates, link_snrs
 from kerbline.world import radio
 from kerbline.world.fleet import EMPTY, Fleet
 from kerbline.world.tasks import Schedule, draw_schedule, uniform
@@ -193,30 +194,6 @@ def energy(
     compute_w = scenario.uav.full_cpu_power_w * used[UAV_CPU] ** 3
     flight_j = scenario.uav.flight_j_per_m * jnp.asarray(flown_m)
     return jnp.stack([transmit_w * scenario.slot_s, compute_w * scenario.slot_s, flight_j])
-
-
-def link_snrs(
-    scenario: Scenario, uav_xy_m: Array, slot: ArrayLike, vehicle_xy_m: Array, key: PRNGKeyArray
-) -> tuple[Seats, Scalar]:
-    """Eqs. 4-5: the signal-to-noise ratio of each uplink, and of the backhaul."""
-    air, links = scenario.radio, scenario.links
-    x_m, y_m = jnp.concatenate([vehicle_xy_m, jnp.array([scenario.rsu_xy_m])]).T
-    ground_m2 = (x_m - uav_xy_m[0]) ** 2 + (y_m - uav_xy_m[1]) ** 2
-    gain = radio.channel_gain(
-        air, ground_m2, scenario.uav.altitude_m, slot=slot, slot_s=scenario.slot_s, key=key
-    )
-    return (
-        radio.signal_to_noise(air, gain[:-1], links.vehicle_power_dbm, links.uplink_hz),
-        radio.signal_to_noise(air, gain[-1], links.uav_power_dbm, links.backhaul_hz),
-    )
-
-
-def link_rates(scenario: Scenario, uplink_snr: Array, backhaul_snr: Array) -> tuple[Array, Array]:
-    """Eqs. 6-7 for a whole band, with a floor that keeps transfer times finite."""
-    return (
-        jnp.maximum(radio.shannon_rate(uplink_snr, scenario.links.uplink_hz), 1e-6),
-        jnp.maximum(radio.shannon_rate(backhaul_snr, scenario.links.backhaul_hz), 1e-6),
-    )
 
 
 def frame_at(scenario: Scenario, fleet: Fleet, first_frame: ArrayLike, slot: ArrayLike) -> Array:

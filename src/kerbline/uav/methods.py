@@ -13,7 +13,7 @@ from kerbline.uav import agent, baselines, capacity, evaluation, playback, stora
 from kerbline.uav.budget import Guarded
 from kerbline.uav.config import LEARNERS, Study
 from kerbline.uav.evaluation import Policy
-from kerbline.uav.setup import Setup
+from kerbline.uav.preparation import Setup
 from kerbline.world.streams import Purpose, stream
 
 

@@ -1,13 +1,10 @@
-"""How to read the UAV system's results: the words and data that it gives the report."""
+"""How to read the UAV system's results: the words that it gives the report."""
 
 from pathlib import Path
 from statistics import fmean
-from typing import Any
-
-import polars as pl
 
 from kerbline.findings import Evidence, Metric
-from kerbline.uav.config import LEARNERS, STAGES, Study
+from kerbline.uav.config import LEARNERS, Study
 
 ON_TIME, KEPT = "on_time_rate", "budget_kept_rate"
 METRICS = (
@@ -45,7 +42,7 @@ def mean_notes(evidence: Evidence, kind: str) -> dict[str, float]:
 
 def facts(study: Study, evidence: Evidence) -> dict[str, str]:
     city, traffic, training = mean_notes(evidence, "city"), study.traffic, study.training
-    episode_s = _episode_s(evidence)
+    episode_s = episode_length_s(evidence)
     side = f"{traffic.area_side_m:g} m square"
     source = f"The built-in street grid in a {side}, simulated anew for each seed."
     if traffic.trace:
@@ -82,48 +79,5 @@ def facts(study: Study, evidence: Evidence) -> dict[str, str]:
     return found
 
 
-def playback(study: Study, evidence: Evidence) -> dict[str, Any] | None:
-    """The first seed's frames. Vehicles move alike under all methods, so they are stored once."""
-    frames = evidence.table("playback")
-    if frames.is_empty():
-        return None
-    first_seed = pl.col("seed") == frames["seed"].min()
-    by_method = frames.filter(first_seed).partition_by("method")
-    return {
-        "side_m": study.traffic.area_side_m,
-        "budget_j": round(study.uav.budget_w * _episode_s(evidence)),
-        "sites": study.sites_m,
-        "rsu": study.rsu_xy_m,
-        "streets": _whole(
-            evidence.table("streets")
-            .filter(first_seed)
-            .select("x_m", "y_m")
-            .unique(maintain_order=True)
-        ),
-        "stages": [
-            *(
-                {"label": f"Task in {stage}", "colour": colour}
-                for stage, colour in zip(STAGES, STAGE_COLOURS, strict=True)
-            ),
-            {"label": "Vehicle with no task", "colour": "#9a9aa8"},
-        ],
-        "time_s": by_method[0]["time_s"].round(3).to_list(),
-        "x_m": _whole(by_method[0]["vehicle_x_m"]),
-        "y_m": _whole(by_method[0]["vehicle_y_m"]),
-        "methods": [
-            {
-                "name": run["method"][0],
-                "stage": ["".join(map(str, stages)) for stages in run["stage"].to_list()],
-                **{name: _whole(run[name]) for name in ("uav_xy_m", "on_time", "late", "energy_j")},
-            }
-            for run in by_method
-        ],
-    }
-
-
-def _episode_s(evidence: Evidence) -> float:
+def episode_length_s(evidence: Evidence) -> float:
     return float(next(iter(evidence.notes.values()))[0]["episode_s"])
-
-
-def _whole(values: pl.Series | pl.DataFrame) -> list[Any]:
-    return list(values.to_numpy().round().astype(int).tolist())

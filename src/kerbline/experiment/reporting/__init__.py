@@ -16,6 +16,7 @@ from kerbline.experiment.reporting.comparison import Comparison
 from kerbline.experiment.reporting.verdict import verdict
 from kerbline.findings import Evidence, Exhibit
 from kerbline.uav import figures, reading
+from kerbline.uav.animation import animation
 from kerbline.uav.config import METHODS
 
 # Paul Tol's muted scheme, which colour-blind readers can tell apart, and a grey.
@@ -120,7 +121,7 @@ def _section(comparison: Comparison, save_files: bool) -> dict[str, Any]:
         "seeds": len(run.experiment.seeds),
         "facts": reading.facts(study, evidence),
         "exhibits": [(exhibit, _svg(exhibit)) for exhibit in exhibits],
-        "playback": reading.playback(study, evidence),
+        "playback": animation(study, evidence),
         "settings": run.experiment.to_toml(),
     }
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import permutations
+from itertools import permutations, product
 from typing import Any
 
 import polars as pl
@@ -55,22 +55,11 @@ class Comparison:
         return paired_difference(self.values(method, metric), self.values(other, metric))
 
     def summary(self) -> pl.DataFrame:
-        rows = [
-            (
-                method,
-                metric.name,
-                *(self.estimate(method, metric.name) or (None, None, None, 0)),
-                len(self.diverged(method)),
-            )
-            for method in self.methods
-            for metric in self.metrics
-        ]
-        return pl.DataFrame(
-            rows,
-            ["method", "metric", *Estimate._fields, DIVERGED],
-            orient="row",
-            infer_schema_length=None,
-        )
+        rows = []
+        for method, metric in product(self.methods, self.metrics):
+            found = self.estimate(method, metric.name) or (None, None, None, 0)
+            rows.append((method, metric.name, *found, len(self.diverged(method))))
+        return _frame(rows, "method", "metric", *Estimate._fields, DIVERGED)
 
     def differences(self) -> pl.DataFrame:
         rows = [
@@ -79,9 +68,8 @@ class Comparison:
             for metric in self.metrics
             if (found := self.difference(method, other, metric.name))
         ]
-        return pl.DataFrame(
-            rows,
-            ["method", "minus", "metric", *Estimate._fields],
-            orient="row",
-            infer_schema_length=None,
-        )
+        return _frame(rows, "method", "minus", "metric", *Estimate._fields)
+
+
+def _frame(rows: list[Any], *columns: str) -> pl.DataFrame:
+    return pl.DataFrame(rows, list(columns), orient="row", infer_schema_length=None)
