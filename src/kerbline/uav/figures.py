@@ -50,7 +50,8 @@ def _learning(study: Study, curves: pl.DataFrame, colours: dict[str, str]) -> Ex
     figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=7)
     caption = (
         "On the training stretch, with exploration noise and no guard. Lines are means over "
-        "seeds; bands run from the lowest seed to the highest."
+        "seeds; bands run from the lowest seed to the highest. Reward dips where one episode "
+        "ends and the next begins, because queues are empty there."
     )
     return Exhibit("learning", "Learning curves", caption, figure)
 
