@@ -9,11 +9,12 @@ from collections.abc import Callable
 from functools import partial
 
 import jax
+import jax.numpy as jnp
 
-from kerbline.uav import agent, baselines, evaluation
+from kerbline.uav import agent, evaluation
 from kerbline.uav.budget import Guarded
 from kerbline.uav.config import LEARNERS, Study
-from kerbline.uav.env import Observation, draw_episode, reset, step
+from kerbline.uav.env import Action, Observation, draw_episode, reset, step
 from kerbline.uav.preparation import prepare
 from kerbline.world.fleet import Fleet
 from kerbline.world.streams import Purpose, stream
@@ -33,8 +34,15 @@ def median_s(work: Callable[[], object], clock: Callable[[], float], repeats: in
     return statistics.median(times)
 
 
-def steps_per_cpu_s(study: Study, fleet: Fleet, policy: evaluation.Policy) -> float:
-    """Whole episodes as a run plays them: drawing tasks, the policy and the records included."""
+def ask_for_everything(seen: Observation) -> Action:
+    """A policy that costs nothing, and that the environment scales down to equal shares."""
+    ones = jnp.ones_like(seen.left_s)
+    return Action(ones, 0.1 * ones, seen.site, jnp.ones(()))
+
+
+def steps_per_cpu_s(study: Study, fleet: Fleet) -> float:
+    """Whole episodes as a run plays them, with drawing the tasks and keeping the records."""
+    policy = jax.tree_util.Partial(ask_for_everything)
     play = partial(evaluation.play, study.scenario, fleet, policy, EPISODES, KEY)
     return EPISODES * study.slots / median_s(play, time.process_time, repeats=5)
 
@@ -43,7 +51,7 @@ def busy_observation(study: Study, fleet: Fleet) -> Observation:
     scenario = study.scenario
     episode = jax.jit(partial(draw_episode, scenario))(fleet, key=KEY)
     state, seen = jax.jit(partial(reset, scenario))(fleet, episode)
-    advance, rule = jax.jit(partial(step, scenario)), jax.jit(baselines.Equal(scenario).__call__)
+    advance, rule = jax.jit(partial(step, scenario)), jax.jit(ask_for_everything)
     for _ in range(100):
         state, seen, _ = advance(fleet, episode, state, seen, rule(seen))
     return seen
@@ -55,7 +63,7 @@ def main() -> None:
     for vehicles in (30, 100, 300):
         study = Study.model_validate({"traffic": {"vehicles": vehicles}})
         fleet = jax.device_put(prepare(study, 0, None).city.held_out)
-        rate = steps_per_cpu_s(study, fleet, baselines.Equal(study.scenario))
+        rate = steps_per_cpu_s(study, fleet)
         # A network's time does not depend on the values of its weights.
         learned = agent.untrained_policy(study, LEARNERS["gat-ctd3"], key=KEY)
         decide = partial(Guarded(learned, study.scenario), busy_observation(study, fleet))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 
@@ -22,8 +23,9 @@ def nearest_neighbours(xy: Float[Array, "nodes 2"], active: Bool[Array, "nodes"]
     squared = (x[:, None] - x[None]) ** 2 + (y[:, None] - y[None]) ** 2
     allowed = active[:, None] & active[None] & (nodes[:, None] != nodes[None])
     closeness, nearest = jax.lax.top_k(jnp.where(allowed, -squared, -jnp.inf), min(k, len(xy)))
+    # The narrowest integers will do, and a replay holds many graphs.
     return Graph(
-        jnp.concatenate([nodes[None], nearest.T]),
+        jnp.concatenate([nodes[None], nearest.T]).astype(np.min_scalar_type(-len(xy) - 1)),
         jnp.concatenate([jnp.ones((1, len(xy)), bool), jnp.isfinite(closeness.T)]),
     )
 

@@ -66,7 +66,12 @@ def train(
     policy_key: PRNGKeyArray,
 ) -> Iterator[Progress]:
     """Episodes come from `world_key` alone, so that every learner can meet the same ones."""
-    carry = _start(training, environment, actor, critics, world_key)
+    start = partial(_start, training, environment, actor, critics, world_key)
+    # Compiling takes half a gigabyte, so it comes before the replay is allocated.
+    state, observation = _reset(training, environment, world_key)
+    shapes = jax.eval_shape(start)._replace(state=state, observation=observation)
+    stretch = _stretch.lower(training, environment, shapes, 1, policy_key).compile()
+    carry = start()
     done = 0
     while done < training.updates:
         episode, step = divmod(done, environment.steps)
@@ -75,7 +80,7 @@ def train(
             state, observation = _reset(training, environment, episode_key)
             carry = carry._replace(state=state, observation=observation)
         count = min(UPDATES_PER_STRETCH, environment.steps - step, training.updates - done)
-        carry, means = _stretch(training, environment, carry, count, policy_key)
+        carry, means = stretch(environment, carry, count, policy_key)
         done += count
         log = {name: float(mean) for name, mean in means.items()}
         # A copy, because the next stretch reuses the carry's memory.
