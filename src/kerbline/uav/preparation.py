@@ -10,7 +10,7 @@ from kerbline.world.fleet import EMPTY
 from kerbline.world.trace import Trace
 
 MOST_RECORDS = 500_000_000  # seats times slots, kept while evaluating
-MOST_REPLAYED = 40_000_000  # seats times transitions: about 10 GB
+MOST_REPLAYED = 40_000_000  # seats times transitions: about 8 GB
 
 
 class Setup(NamedTuple):
