@@ -1,0 +1,1 @@
+"""Signed records and their store, shared by the HotStuff chains and the DAG."""
