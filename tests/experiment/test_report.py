@@ -7,10 +7,9 @@ from scipy import stats
 import kerbline
 from kerbline.experiment import spec
 from kerbline.experiment.folder import Run
-from kerbline.experiment.reporting.comparison import Comparison
-from kerbline.experiment.reporting.verdict import verdict
-from kerbline.experiment.statistics import paired_difference
 from kerbline.findings import Result
+from kerbline.findings.statistics import paired_difference
+from kerbline.uav.verdict import verdict
 
 
 def verdict_on(tmp_path, rates, kept=None):
@@ -23,7 +22,7 @@ def verdict_on(tmp_path, rates, kept=None):
         rate = rates[cell.method][cell.seed]
         metrics = {"on_time_rate": rate, "budget_kept_rate": (kept or {}).get(cell.method, 1.0)}
         run.save(cell, Result({"diverged": 1.0} if rate is None else metrics, {}, {}), 0)
-    return verdict(Comparison(run, 0))
+    return verdict(run.comparison(0))
 
 
 def test_a_paired_interval_is_that_of_the_paired_t_test():

@@ -1,5 +1,6 @@
 """A run's folder: its layout, and reading and writing it so that nothing is lost."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -17,6 +18,7 @@ from kerbline.errors import InputError
 from kerbline.experiment import spec
 from kerbline.experiment.spec import Cell, Experiment
 from kerbline.findings import Result
+from kerbline.findings.comparison import Comparison
 
 FORMAT_VERSION = 1
 MANIFEST, EXPERIMENT, LOCK = "manifest.json", "experiment.toml", ".lock"
@@ -65,6 +67,14 @@ class Run:
     def result(self, cell: Cell) -> dict[str, Any]:
         return _read_json(self.cell_path(cell) / "result.json")
 
+    def comparison(self, point: int) -> Comparison:
+        experiment = self.experiment
+        results = {
+            method: {seed: self.result(Cell(point, method, seed)) for seed in experiment.seeds}
+            for method in experiment.plan.methods
+        }
+        return Comparison(results, experiment.system.reading.METRICS)
+
     def table(self, name: str, point: int = 0) -> pl.DataFrame:
         """One of the cells' tables, such as `tasks`, for all methods and seeds."""
         paths = {
@@ -79,7 +89,7 @@ class Run:
             for cell, path in paths.items()
             if path.exists()
         ]
-        return pl.concat(parts) if parts else pl.DataFrame()
+        return pl.concat(parts, how="diagonal_relaxed") if parts else pl.DataFrame()
 
     def save(self, cell: Cell, result: Result, seconds: float) -> None:
         """The cell's folder appears whole or not at all."""
@@ -89,9 +99,11 @@ class Run:
         draft.mkdir(parents=True)
         for name, table in result.tables.items():
             table.write_parquet(draft / f"{name}.parquet")
-        if result.model:
-            (draft / MODEL).write_bytes(result.model)
+        for name, content in {**result.files, MODEL: result.model}.items():
+            if content:
+                (draft / name).write_bytes(content)
         record = {"metrics": result.metrics, "notes": result.notes, "seconds": round(seconds, 2)}
+        record["sha256"] = {path.name: sha256(path) for path in sorted(draft.iterdir())}
         (draft / "result.json").write_text(json.dumps(record, indent=2), "utf-8")
         draft.rename(final)
 
@@ -107,6 +119,22 @@ def open_run(path: "str | Path | Run") -> Run:
         raise InputError(f"{run.path} is not a run's folder: it has no {MANIFEST}.")
     _ = run.manifest
     return run
+
+
+def altered_files(path: Path) -> list[Path]:
+    """The cells' files that are missing, or differ from what was stored."""
+    run = open_run(path)
+    stored = {
+        run.cell_path(cell) / name: digest
+        for cell in filter(run.has, run.experiment.cells)
+        for name, digest in run.result(cell).get("sha256", {}).items()
+    }
+    return [file for file, digest in stored.items() if not file.is_file() or sha256(file) != digest]
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def default_path(experiment: Experiment, manifest: dict[str, Any]) -> Path:
@@ -163,7 +191,7 @@ def _obstacle(run: Run, experiment: Experiment, manifest: dict[str, Any]) -> str
     if (run.path / EXPERIMENT).read_text("utf-8") != experiment.to_toml():
         return "holds an unfinished run with other settings"
     if run.manifest["input_sha256"] != manifest["input_sha256"]:
-        return "holds an unfinished run whose trace has changed since"
+        return "holds an unfinished run whose input has changed since"
     if run.manifest["versions"]["kerbline"] != manifest["versions"]["kerbline"]:
         return "holds an unfinished run from another version of Kerbline"
     return None

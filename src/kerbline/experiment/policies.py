@@ -21,6 +21,8 @@ def load_policy(
     """A run's trained policy: by default its first learner's, on its first seed."""
     run = open_run(run)
     experiment = run.experiment
+    if experiment.plan.system != "uav":
+        raise InputError(f"{run.path} is a run of the {experiment.plan.system} system, not of uav.")
     learners = [name for name in experiment.plan.methods if name in LEARNERS]
     method = method or next(iter(learners), "gat-ctd3")
     cell = Cell(point, method, experiment.seeds[0] if seed is None else seed)

@@ -1,10 +1,8 @@
 """From an experiment to a finished run's folder."""
 
-import hashlib
 import platform
 import time
 from collections.abc import Mapping, Sequence
-from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,8 +12,6 @@ from kerbline.experiment import folder, spec
 from kerbline.experiment.folder import Run
 from kerbline.experiment.progress import Bars
 from kerbline.experiment.spec import Cell, Experiment
-from kerbline.uav.preparation import Setup, check_size, prepare
-from kerbline.world.formats import read_trace
 
 PACKAGES = ("kerbline", "jax", "jaxlib", "equinox", "optax", "numpy", "scipy", "polars")
 
@@ -61,7 +57,7 @@ def run(
         done = len(setups) - len(pending)
         with Bars(resolved, done, quiet) as bars:
             bars.console.print(f"Resuming {path}: {done} cells done" if done else f"Writing {path}")
-            workers.work(current, pending, jobs or workers.default_jobs(list(pending)), bars)
+            workers.work(current, pending, jobs, bars)
         reporting.rebuild(current)
         cells = [cell._asdict() | {"seconds": current.result(cell)["seconds"]} for cell in setups]
         timings = {"last_command_s": round(time.perf_counter() - started, 2), "cells": cells}
@@ -70,28 +66,16 @@ def run(
     return current
 
 
-def set_up(experiment: Experiment) -> dict[Cell, Setup]:
-    """Each cell's world. A trace is read once, and all methods share a seed's traffic."""
-    read = cache(read_trace)
-
-    @cache
-    def world(point: int, seed: int) -> Setup:
-        study = experiment.points[point].study
-        check_size(study, experiment.plan.methods)
-        path = study.traffic.trace
-        if path and seed != experiment.seeds[0]:
-            return world(point, experiment.seeds[0])
-        return prepare(study, seed, read(path, study.traffic.coordinates) if path else None)
-
-    return {cell: world(cell.point, cell.seed) for cell in experiment.cells}
+def set_up(experiment: Experiment) -> dict[Cell, Any]:
+    """Each cell's world. All methods share a seed's."""
+    prepare, methods = experiment.system.preparation.set_up, experiment.plan.methods
+    worlds = [prepare(point.study, methods, experiment.seeds) for point in experiment.points]
+    return {cell: worlds[cell.point][cell.seed] for cell in experiment.cells}
 
 
 def _manifest(experiment: Experiment) -> dict[str, Any]:
-    hashes = {}
-    for path in {point.study.traffic.trace for point in experiment.points}:
-        if path:
-            with Path(path).open("rb") as file:
-                hashes[path] = hashlib.file_digest(file, "sha256").hexdigest()
+    inputs = [file for path in experiment.files for file in (path, *path.glob("*"))]
+    hashes = {str(file): folder.sha256(file) for file in sorted(inputs) if file.is_file()}
     return {
         "finished": False,
         "versions": {name: version(name) for name in PACKAGES}

@@ -7,15 +7,15 @@ from difflib import SequenceMatcher
 from importlib.resources import files
 from itertools import product
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import tomli_w
-from pydantic import BaseModel, Field, ValidationError, field_validator
+from pydantic import BaseModel, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
 from kerbline.errors import InputError, suggest
+from kerbline.experiment.systems import System, SystemName
 from kerbline.settings import Settings
-from kerbline.uav.config import METHODS, Study
 
 PRESETS = files("kerbline.experiment") / "presets"
 MOST_POINTS = 1000
@@ -28,26 +28,29 @@ class Plan(Settings):
     """What to run, as opposed to the system's own settings."""
 
     name: str = Field(min_length=1, max_length=200)
-    system: Literal["uav"] = "uav"
-    methods: tuple[str, ...] = Field(("gat-ctd3", "hgra", "equal", "deadline"), min_length=1)
+    system: SystemName = "uav"
+    methods: tuple[str, ...] = Field(
+        default_factory=lambda plan: System(plan["system"]).config.DEFAULT_METHODS, min_length=1
+    )
     seeds: int = Field(5, ge=1, le=1000)
     first_seed: int = Field(0, ge=0, le=2_000_000_000)
 
     @field_validator("methods")
     @classmethod
-    def _known(cls, methods: tuple[str, ...]) -> tuple[str, ...]:
+    def _known(cls, methods: tuple[str, ...], plan: ValidationInfo) -> tuple[str, ...]:
+        known = System(plan.data.get("system", "uav")).config.METHODS
         names = [method.strip().lower() for method in methods]
         for name in names:
-            if name not in (*METHODS, "all"):
-                raise ValueError(f"there is no method '{name}'. {suggest(name, METHODS)}")
-        return METHODS if "all" in names else tuple(dict.fromkeys(names))
+            if name not in (*known, "all"):
+                raise ValueError(f"there is no method '{name}'. {suggest(name, known)}")
+        return known if "all" in names else tuple(dict.fromkeys(names))
 
 
 class Point(NamedTuple):
     """One combination of the swept settings."""
 
     swept: dict[str, Any]
-    study: Study
+    study: Any  # the system's own settings
 
     @property
     def label(self) -> str:
@@ -66,6 +69,16 @@ class Experiment(NamedTuple):
     plan: Plan
     sweep: dict[str, list[Any]]
     points: list[Point]
+
+    @property
+    def system(self) -> System:
+        return System(self.plan.system)
+
+    @property
+    def files(self) -> set[Path]:
+        """The files and folders that the settings name."""
+        settings = (pair for point in self.points for pair in _dotted(point.study.model_dump()))
+        return {Path(value) for key, value in settings if value and _names_a_file(key)}
 
     @property
     def seeds(self) -> range:
@@ -112,7 +125,8 @@ def load(source: str | Path, changes: Mapping[str, Any] | None = None) -> Experi
         raise InputError(f"The sweep has more than {MOST_POINTS:,} points.")
     plan = _validate(Plan, {key: settings.pop(key) for key in Plan.model_fields if key in settings})
     grid = (dict(zip(sweep, values, strict=True)) for values in product(*sweep.values()))
-    return Experiment(plan, sweep, [Point(at, _validate(Study, settings | at)) for at in grid])
+    study = System(plan.system).config.Study
+    return Experiment(plan, sweep, [Point(at, _validate(study, settings | at)) for at in grid])
 
 
 def parse_assignment(text: str) -> tuple[str, Any]:
@@ -153,9 +167,12 @@ def _with_absolute_paths(settings: dict[str, Any], folder: Path) -> dict[str, An
         return str((folder / Path(value).expanduser()).resolve()) if is_path else value
 
     return {
-        key: absolute(value) if key.endswith("traffic.trace") else value
-        for key, value in settings.items()
+        key: absolute(value) if _names_a_file(key) else value for key, value in settings.items()
     }
+
+
+def _names_a_file(key: str) -> bool:
+    return key.endswith((".trace", "_file"))
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -178,7 +195,9 @@ def _nested(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _validate(model: type[Model], settings: dict[str, Any]) -> Model:
-    known = dict.fromkeys(Plan.model_fields) | dict(_dotted(Study().model_dump()))
+    known: dict[str, Any] = dict.fromkeys(Plan.model_fields)
+    if model is not Plan:
+        known |= _dotted(model().model_dump())
     for key, value in settings.items():
         if key not in known:
             raise InputError(f"There is no setting '{key}'. {_nearest(key, list(known))}")

@@ -10,6 +10,7 @@ from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from multiprocessing.queues import SimpleQueue
+from typing import Any
 
 import jax
 from platformdirs import user_cache_path
@@ -17,9 +18,6 @@ from platformdirs import user_cache_path
 from kerbline.experiment.folder import Run
 from kerbline.experiment.progress import Bars
 from kerbline.experiment.spec import Cell
-from kerbline.uav import methods
-from kerbline.uav.config import LEARNERS
-from kerbline.uav.preparation import Setup
 
 MOST_DEFAULT_JOBS = 4  # each holds a replay in memory
 REFRESH_S = 0.2
@@ -27,16 +25,17 @@ REFRESH_S = 0.2
 _news: "SimpleQueue[tuple[Cell, float]]"
 
 
-def default_jobs(cells: list[Cell]) -> int:
+def _default_jobs(run: Run, cells: list[Cell]) -> int:
     """Networks this small gain more from a process a core than from threads. A GPU takes one."""
     if jax.default_backend() != "cpu":
         return 1
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    learners = sum(cell.method in LEARNERS for cell in cells)
-    return max(min(cores or 1, learners, MOST_DEFAULT_JOBS), 1)
+    slow = sum(cell.method in run.experiment.system.config.SLOW_METHODS for cell in cells)
+    return max(min(cores or 1, slow, MOST_DEFAULT_JOBS), 1)
 
 
-def work(run: Run, setups: dict[Cell, Setup], jobs: int, bars: Bars) -> None:
+def work(run: Run, setups: dict[Cell, Any], jobs: int | None, bars: Bars) -> None:
+    jobs = jobs or _default_jobs(run, list(setups))
     if jobs == 1:
         for cell, setup in setups.items():
             _do(run, cell, setup, bars.show)
@@ -68,10 +67,11 @@ def cache_compilations() -> None:
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
-def _do(run: Run, cell: Cell, setup: Setup, advance: Callable[[Cell, float], None]) -> None:
+def _do(run: Run, cell: Cell, setup: Any, advance: Callable[[Cell, float], None]) -> None:
     cache_compilations()
     started = time.perf_counter()
     advance(cell, 0.0)
+    methods = run.experiment.system.methods
     result = methods.run(setup, cell.method, cell.seed, lambda done: advance(cell, done))
     run.save(cell, result, time.perf_counter() - started)
 

@@ -118,6 +118,8 @@ LEARNERS = {
 }
 RULES = ("hgra", "equal", "deadline", "deadline-tuned")
 METHODS = (*LEARNERS, *RULES)
+DEFAULT_METHODS = ("gat-ctd3", "hgra", "equal", "deadline")
+SLOW_METHODS = tuple(LEARNERS)
 
 
 class Network(Settings):

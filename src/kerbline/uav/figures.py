@@ -6,10 +6,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from kerbline.findings import Evidence, Exhibit
+from kerbline.findings.drawing import WIDTH_IN, trend
+from kerbline.uav.animation import animation as animation
 from kerbline.uav.config import OUTCOMES, STAGES, Study
-from kerbline.uav.reading import STAGE_COLOURS, mean_notes
+from kerbline.uav.reading import METRICS, STAGE_COLOURS, mean_notes
 
-WIDTH_IN = 9.0
 CURVE_POINTS = 60
 LIMIT_LINE: dict = {"color": "black", "linestyle": "--", "linewidth": 1}
 
@@ -21,6 +22,10 @@ def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     if not tasks.is_empty():
         found += [_delays(study, tasks, evidence.colours), _late_stages(tasks)]
     return [*found, _load(mean_notes(evidence, "limits"))]
+
+
+def overview(metrics: pl.DataFrame, colours: dict[str, str]) -> list[Exhibit]:
+    return trend(metrics, colours, METRICS[0])
 
 
 def _learning(study: Study, curves: pl.DataFrame, colours: dict[str, str]) -> Exhibit:

@@ -1,54 +1,17 @@
 """The task encoder (eqs. 29-33) and the actors built on it."""
 
-from itertools import pairwise
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from kerbline.learn.gat import Graph, GraphAttention
+from kerbline.learn.layers import Dense, Head
 from kerbline.uav.config import Network
 from kerbline.uav.features import SYSTEM_FEATURES, TASK_FEATURES, Choice, Queues, View
 
 # Added to the count in the mean of eq. 32, so that the mean also tells few tasks from many.
 POOLING_PRIOR = 4.0
-SMALL = 0.03  # outputs start near zero
-
-
-class Dense(eqx.Module):
-    """A linear layer over the last axis."""
-
-    weight: Float[Array, "inputs outputs"]
-    bias: Float[Array, "outputs"]
-
-    def __init__(self, inputs: int, outputs: int, gain: float = 1.0, *, key: PRNGKeyArray) -> None:
-        self.weight = jax.random.normal(key, (inputs, outputs)) * (gain / inputs**0.5)
-        self.bias = jnp.zeros(outputs)
-
-    def __call__(self, inputs: Float[Array, "*rows inputs"]) -> Float[Array, "*rows outputs"]:
-        outputs = inputs @ self.weight
-        return outputs + jnp.broadcast_to(self.bias, outputs.shape)
-
-
-class Head(eqx.Module):
-    """A perceptron. `shared` is added to the first hidden layer of every row."""
-
-    layers: list[Dense]
-
-    def __init__(
-        self, inputs: int, hidden: tuple[int, ...], outputs: int, *, key: PRNGKeyArray
-    ) -> None:
-        *keys, last_key = jax.random.split(key, len(hidden) + 1)
-        sizes = zip(pairwise((inputs, *hidden)), keys, strict=True)
-        self.layers = [Dense(*size, key=key) for size, key in sizes]
-        self.layers.append(Dense(hidden[-1], outputs, SMALL, key=last_key))
-
-    def __call__(self, inputs: Array, shared: Array | float = 0.0) -> Array:
-        signal = self.layers[0](inputs) + shared
-        for layer in self.layers[1:]:
-            signal = layer(jax.nn.relu(signal))
-        return signal
 
 
 class Encoder(eqx.Module):

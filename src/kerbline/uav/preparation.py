@@ -1,12 +1,14 @@
 """Everything that can be checked or prepared before a method runs."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from kerbline.errors import InputError
 from kerbline.uav.config import LEARNERS, Study
 from kerbline.world.city import City, built_in_city, traced_city
 from kerbline.world.fleet import EMPTY
+from kerbline.world.formats import read_trace
 from kerbline.world.trace import Trace
 
 MOST_RECORDS = 500_000_000  # seats times slots, kept while evaluating
@@ -18,8 +20,15 @@ class Setup(NamedTuple):
     city: City
 
 
-def prepare(study: Study, seed: int, trace: Trace | None) -> Setup:
+def set_up(study: Study, methods: tuple[str, ...], seeds: Sequence[int]) -> dict[int, Setup]:
     """On a trace the city is the same for every seed. Built-in traffic differs by seed."""
+    check_size(study, methods)
+    if path := study.traffic.trace:
+        return dict.fromkeys(seeds, prepare(study, 0, read_trace(path, study.traffic.coordinates)))
+    return {seed: prepare(study, seed, None) for seed in seeds}
+
+
+def prepare(study: Study, seed: int, trace: Trace | None) -> Setup:
     traffic = study.traffic
     city = traced_city(traffic, trace) if trace else built_in_city(traffic, seed)
     slots = min(study.slots, math.floor(city.longest_episode_s / study.slot_s + 1e-6))

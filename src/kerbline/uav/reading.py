@@ -5,8 +5,15 @@ from statistics import fmean
 
 from kerbline.findings import Evidence, Metric
 from kerbline.uav.config import LEARNERS, Study
+from kerbline.uav.verdict import KEPT, ON_TIME
+from kerbline.uav.verdict import verdict as verdict
 
-ON_TIME, KEPT = "on_time_rate", "budget_kept_rate"
+HEADLINE = "Share of tasks on time"
+CAVEAT = (
+    "Delays and energy per task count only the tasks that were on time, so read them beside the "
+    "first column."
+)
+PAIRING = "traffic, tasks and fading"
 METRICS = (
     Metric(ON_TIME, "On time", 3),
     Metric("delay_mean_s", "Mean delay (s)", 3),

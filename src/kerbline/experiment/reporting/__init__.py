@@ -2,7 +2,8 @@
 
 import base64
 import io
-from functools import partial
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from kerbline.errors import InputError
 from kerbline.experiment.folder import Run, open_run
 from kerbline.experiment.reporting import tables
-from kerbline.experiment.reporting.comparison import Comparison
-from kerbline.experiment.reporting.verdict import verdict
 from kerbline.findings import Evidence, Exhibit
-from kerbline.uav import figures, reading
-from kerbline.uav.animation import animation
-from kerbline.uav.config import METHODS
+from kerbline.findings.comparison import Comparison
 
 # Paul Tol's muted scheme, which colour-blind readers can tell apart, and a grey.
-PALETTE = "#332288 #88CCEE #AA4499 #44AA99 #882255 #999933 #CC6677 #888888 #DDCC77 #117733"
-COLOURS = dict(zip(METHODS, PALETTE.split(), strict=True))
+PALETTE = (
+    *("#332288", "#88CCEE", "#AA4499", "#44AA99", "#882255"),
+    *("#999933", "#CC6677", "#888888", "#DDCC77", "#117733"),
+)
 STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -71,77 +70,99 @@ def rebuild(run: Run) -> Path:
 
 
 def in_words(run: Run) -> str:
-    return "\n".join(
-        "\n".join(
-            filter(None, [comparison.label and f"[{comparison.label}]", *verdict(comparison)])
-        )
-        for comparison in _comparisons(run)
-    )
-
-
-def _comparisons(run: Run) -> list[Comparison]:
-    return [Comparison(run, point) for point in range(len(run.experiment.points))]
+    lines = []
+    for number, point in enumerate(run.experiment.points):
+        lines += [f"[{point.label}]"] if point.label else []
+        lines += run.experiment.system.reading.verdict(run.comparison(number))
+    return "\n".join(lines)
 
 
 def _page(runs: list[Run], save_files: bool) -> str:
     names = [run.path.resolve().name for run in runs]
-    sections = []
-    for run, name in zip(runs, names, strict=True):
-        name = name if names.count(name) == 1 else f"{name} ({run.path})"
-        for comparison in _comparisons(run):
-            title = ", ".join(filter(None, [name if len(runs) > 1 else "", comparison.label]))
-            with mpl.rc_context(STYLE):
-                sections.append(_section(comparison, save_files) | {"title": title})
+    sections, overview = [], []
+    with mpl.rc_context(STYLE):
+        for run, name in zip(runs, names, strict=True):
+            name = name if names.count(name) == 1 else f"{name} ({run.path})"
+            for number, point in enumerate(run.experiment.points):
+                title = ", ".join(filter(None, [name if len(runs) > 1 else "", point.label]))
+                sections.append(_section(run, number, save_files) | {"title": title})
+            if run.experiment.sweep:
+                exhibits = run.experiment.system.figures.overview(run.metrics, _colours(run))
+                overview += _shown(exhibits, run.path / "figures" if save_files else None)
+    by_headline: dict[str, dict[str, Comparison]] = {}
+    for section in sections:
+        comparisons = by_headline.setdefault(section["reading"].HEADLINE, {})
+        comparisons[section["title"]] = section["comparison"]
     return TEMPLATES.get_template("report.html").render(
         title=runs[0].experiment.plan.name if len(runs) == 1 else "Runs side by side",
         sections=sections,
-        methods=list(dict.fromkeys(m for run in runs for m in run.experiment.plan.methods)),
-        purposes=reading.PURPOSES,
-    )
-
-
-def _section(comparison: Comparison, save_files: bool) -> dict[str, Any]:
-    run, point = comparison.run, comparison.point
-    study = run.experiment.points[point].study
-    evidence = Evidence(
-        partial(run.table, point=point),
-        {m: [cell["notes"] for cell in cells.values()] for m, cells in comparison.results.items()},
-        {method: COLOURS[method] for method in comparison.methods},
-    )
-    exhibits = figures.exhibits(study, evidence)
-    formatted = {"summary": tables.summary(comparison), "paired": tables.differences(comparison)}
-    if save_files:
-        _save_files(comparison, exhibits, formatted)
-    return formatted | {
-        "verdict": verdict(comparison),
-        "on_time": {
-            method: tables.entry(comparison.estimate(method, reading.ON_TIME), ".3f")
-            for method in comparison.methods
+        overview=overview,
+        side_by_side={
+            headline: tables.side_by_side(comparisons)
+            for headline, comparisons in by_headline.items()
+            if len(comparisons) > 1
         },
-        "seeds": len(run.experiment.seeds),
-        "facts": reading.facts(study, evidence),
-        "exhibits": [(exhibit, _svg(exhibit)) for exhibit in exhibits],
-        "playback": animation(study, evidence),
-        "settings": run.experiment.to_toml(),
+        purposes={
+            method: run.experiment.system.reading.PURPOSES[method]
+            for run in runs
+            for method in run.experiment.plan.methods
+        },
+    )
+
+
+def _section(run: Run, point: int, save_files: bool) -> dict[str, Any]:
+    experiment, comparison = run.experiment, run.comparison(point)
+    system, study = experiment.system, experiment.points[point].study
+    evidence = Evidence(
+        cache(partial(run.table, point=point)),
+        {m: [cell["notes"] for cell in cells.values()] for m, cells in comparison.results.items()},
+        _colours(run),
+        len(experiment.points),
+    )
+    formatted = {"summary": tables.summary(comparison), "paired": tables.differences(comparison)}
+    suffix = f"-point-{point}" if experiment.sweep else ""
+    if save_files:
+        _save_tables(comparison, formatted, run.path / "tables", suffix)
+    exhibits = system.figures.exhibits(study, evidence)
+    return formatted | {
+        "comparison": comparison,
+        "reading": system.reading,
+        "verdict": system.reading.verdict(comparison),
+        "seeds": len(experiment.seeds),
+        "facts": system.reading.facts(study, evidence),
+        "exhibits": _shown(exhibits, run.path / "figures" if save_files else None, suffix),
+        "playback": system.figures.animation(study, evidence),
+        "settings": experiment.to_toml(),
     }
 
 
-def _save_files(
-    comparison: Comparison, exhibits: list[Exhibit], formatted: dict[str, tables.Table]
+def _colours(run: Run) -> dict[str, str]:
+    """A method keeps its colour from run to run, where the palette has one for each."""
+    methods, known = run.experiment.plan.methods, run.experiment.system.config.METHODS
+    colours = dict(zip(known if len(known) <= len(PALETTE) else methods, cycle(PALETTE)))
+    return {method: colours[method] for method in methods}
+
+
+def _save_tables(
+    comparison: Comparison, formatted: dict[str, tables.Table], folder: Path, suffix: str
 ) -> None:
-    run = comparison.run
-    suffix = f"-point-{comparison.point}" if run.experiment.sweep else ""
-    for folder in ("figures", "tables"):
-        (run.path / folder).mkdir(exist_ok=True)
-    for exhibit in exhibits:
-        exhibit.figure.savefig(run.path / "figures" / f"{exhibit.name}{suffix}.pdf")
-    for name, frame in {
-        "summary": comparison.summary(),
-        "paired": comparison.differences(),
-    }.items():
-        frame.write_csv(run.path / "tables" / f"{name}{suffix}.csv")
+    folder.mkdir(exist_ok=True)
+    frames = {"summary": comparison.summary(), "paired": comparison.differences()}
+    for name, frame in frames.items():
+        frame.write_csv(folder / f"{name}{suffix}.csv")
         latex = TEMPLATES.get_template("table.tex").render(table=formatted[name])
-        (run.path / "tables" / f"{name}{suffix}.tex").write_text(latex, "utf-8")
+        (folder / f"{name}{suffix}.tex").write_text(latex, "utf-8")
+
+
+def _shown(
+    exhibits: list[Exhibit], folder: Path | None, suffix: str = ""
+) -> list[tuple[Exhibit, str]]:
+    """Each exhibit with its image for the page. A folder also gets them as PDF."""
+    if folder:
+        folder.mkdir(exist_ok=True)
+        for exhibit in exhibits:
+            exhibit.figure.savefig(folder / f"{exhibit.name}{suffix}.pdf")
+    return [(exhibit, _svg(exhibit)) for exhibit in exhibits]
 
 
 def _svg(exhibit: Exhibit) -> str:

@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
-from kerbline.experiment.reporting.comparison import Comparison
-from kerbline.experiment.statistics import Estimate
+from kerbline.findings.comparison import Comparison
+from kerbline.findings.statistics import Estimate
+
+MOST_COLUMNS = 5
 
 
 class Entry(NamedTuple):
@@ -40,6 +42,22 @@ def differences(comparison: Comparison) -> Table:
             for gap, metric in zip(found, comparison.metrics, strict=True)
         ]
     return Table([f"{first} minus", *(metric.label for metric in comparison.metrics)], rows)
+
+
+def side_by_side(comparisons: dict[str, Comparison]) -> Table:
+    """The headline metric of each method in each comparison. A long sweep runs down the page."""
+    methods = list(dict.fromkeys(m for each in comparisons.values() for m in each.methods))
+
+    def headline(comparison: Comparison, method: str) -> Entry:
+        metric = comparison.known_metrics[0]
+        found = comparison.estimate(method, metric.name) if method in comparison.results else None
+        return entry(found, f".{metric.digits}f")
+
+    if len(comparisons) > MOST_COLUMNS:
+        rows = {title: [headline(c, m) for m in methods] for title, c in comparisons.items()}
+        return Table(["", *methods], rows)
+    rows = {m: [headline(comparison, m) for comparison in comparisons.values()] for m in methods}
+    return Table(["Method", *comparisons], rows)
 
 
 def entry(found: Estimate | None, pattern: str) -> Entry:

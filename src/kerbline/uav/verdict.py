@@ -1,9 +1,9 @@
 """The comparison in words. It claims no more than the paired intervals support."""
 
-from kerbline.experiment.reporting.comparison import Comparison
-from kerbline.experiment.statistics import Estimate
-from kerbline.uav.reading import KEPT, ON_TIME
+from kerbline.findings.comparison import Comparison
+from kerbline.findings.statistics import Estimate
 
+ON_TIME, KEPT = "on_time_rate", "budget_kept_rate"
 KEEPS_BUDGET = 0.99
 
 
@@ -12,12 +12,7 @@ def verdict(comparison: Comparison) -> list[str]:
     rates = {m: rate for m in comparison.methods if (rate := comparison.estimate(m, ON_TIME))}
     kept = {m: share.mean for m in rates if (share := comparison.estimate(m, KEPT))}
     ranked = sorted(rates, key=lambda m: (kept[m] < KEEPS_BUDGET, -rates[m].mean))
-    diverged = [
-        f"{method} diverged on {len(seeds)} of {len(comparison.results[method])} seeds "
-        f"({', '.join(map(str, seeds))}). Those are in none of its figures."
-        for method in comparison.methods
-        if (seeds := comparison.diverged(method))
-    ]
+    diverged = comparison.divergences()
     if not ranked:
         return ["No method has a result.", *diverged]
     leader, *rest = ranked
@@ -43,10 +38,7 @@ def _headline(
             f"No method kept the energy budget. {leader} had {figure}, and broke the budget in "
             f"{1 - kept:.0%} of episodes."
         )
-    gaps = {rival: comparison.difference(leader, rival, ON_TIME) for rival in rivals}
-    level = [
-        rival for rival, gap in gaps.items() if not (gap and gap.excludes_zero and gap.mean > 0)
-    ]
+    level = [rival for rival in rivals if not comparison.exceeds(leader, rival, ON_TIME)]
     if not rivals or rate.seeds == 1:
         return f"{leader} had {figure}, within the energy budget."
     if level:

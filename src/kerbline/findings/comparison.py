@@ -1,5 +1,6 @@
 """The methods' results at one point of a run, and the tables made from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations, product
@@ -7,38 +8,27 @@ from typing import Any
 
 import polars as pl
 
-from kerbline.experiment.folder import Run
-from kerbline.experiment.spec import Cell
-from kerbline.experiment.statistics import BySeed, Estimate, estimate, paired_difference
 from kerbline.findings import DIVERGED, Metric
-from kerbline.uav.reading import METRICS
+from kerbline.findings.statistics import BySeed, Estimate, estimate, paired_difference
 
 
 @dataclass(frozen=True)
 class Comparison:
-    run: Run
-    point: int
+    results: dict[str, dict[int, dict[str, Any]]]  # by method, then seed
+    known_metrics: Sequence[Metric]
 
     @property
-    def methods(self) -> tuple[str, ...]:
-        return self.run.experiment.plan.methods
-
-    @property
-    def label(self) -> str:
-        return self.run.experiment.points[self.point].label
-
-    @cached_property
-    def results(self) -> dict[str, dict[int, dict[str, Any]]]:
-        seeds = self.run.experiment.seeds
-        return {
-            method: {seed: self.run.result(Cell(self.point, method, seed)) for seed in seeds}
-            for method in self.methods
-        }
+    def methods(self) -> list[str]:
+        return list(self.results)
 
     @cached_property
     def metrics(self) -> list[Metric]:
         """Those that at least one method has."""
-        return [m for m in METRICS if any(self.values(method, m.name) for method in self.methods)]
+        return [
+            metric
+            for metric in self.known_metrics
+            if any(self.values(method, metric.name) for method in self.methods)
+        ]
 
     def values(self, method: str, metric: str) -> BySeed:
         """A diverged seed has no metrics, so it cannot enter a mean."""
@@ -48,11 +38,24 @@ class Comparison:
     def diverged(self, method: str) -> list[int]:
         return list(self.values(method, DIVERGED))
 
+    def divergences(self) -> list[str]:
+        return [
+            f"{method} diverged on {len(seeds)} of {len(self.results[method])} seeds "
+            f"({', '.join(map(str, seeds))}). Those are in none of its figures."
+            for method in self.methods
+            if (seeds := self.diverged(method))
+        ]
+
     def estimate(self, method: str, metric: str) -> Estimate | None:
         return estimate(self.values(method, metric))
 
     def difference(self, method: str, other: str, metric: str) -> Estimate | None:
         return paired_difference(self.values(method, metric), self.values(other, metric))
+
+    def exceeds(self, method: str, other: str, metric: str) -> bool:
+        """Whether the whole paired interval lies above zero."""
+        gap = self.difference(method, other, metric)
+        return bool(gap and gap.excludes_zero and gap.mean > 0)
 
     def summary(self) -> pl.DataFrame:
         rows = []

@@ -1,6 +1,7 @@
 """What a system hands to the runner and to the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import polars as pl
@@ -18,6 +19,7 @@ class Result(NamedTuple):
     tables: dict[str, pl.DataFrame]
     notes: dict[str, Any]
     model: bytes | None = None
+    files: Mapping[str, bytes] = MappingProxyType({})  # by name, such as ledgers
 
 
 class Metric(NamedTuple):
@@ -32,6 +34,7 @@ class Evidence(NamedTuple):
     table: Callable[[str], pl.DataFrame]  # by name, with the columns method and seed added
     notes: dict[str, list[dict[str, Any]]]  # by method, then seed
     colours: dict[str, str]  # by method, in the experiment's order
+    points: int  # in the whole sweep; a long one can afford few figures for each
 
 
 class Exhibit(NamedTuple):
