@@ -1,12 +1,62 @@
 """Settings of the shared world."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from kerbline.settings import NonNegative, Positive, Range, Settings
 
 Coordinates = Literal["auto", "metres", "degrees"]
+DateOrder = Literal["auto", "day-first", "month-first"]
+DecimalMark = Literal["auto", "point", "comma"]
+TimeUnit = Literal["auto", "s", "ms", "us", "ns", "min", "h", "days"]
+LengthUnit = Literal["auto", "m", "ft", "km", "cm"]
+# A column's name, or its number counted from 1.
+ColumnName = Annotated[
+    str, BeforeValidator(lambda name: str(name) if type(name) is int else name), Field(min_length=1)
+]
+
+
+class TableOptions(Settings):
+    """What settles a table that could be read in two ways."""
+
+    date_order: DateOrder = "auto"
+    decimal: DecimalMark = "auto"
+
+
+class PlaceTable(TableOptions):
+    """Where a table keeps positions, if not under the usual names."""
+
+    x_column: ColumnName | None = None
+    y_column: ColumnName | None = None
+    length_unit: LengthUnit = "auto"
+
+
+class TraceTable(PlaceTable):
+    vehicle_column: ColumnName | None = None
+    time_column: ColumnName | None = None
+    time_unit: TimeUnit = "auto"
+
+
+class SiteTable(PlaceTable):
+    coordinates: Coordinates = "auto"
+    count_column: ColumnName | None = None
+
+
+class StayTable(TableOptions):
+    """A row is a stay (arrival and departure, or duration) or an event (bay, event and time)."""
+
+    arrival_column: ColumnName | None = None
+    departure_column: ColumnName | None = None
+    duration_column: ColumnName | None = None
+    status_column: ColumnName | None = None
+    lot_column: ColumnName | None = None
+    bay_column: ColumnName | None = None
+    event_column: ColumnName | None = None
+    time_column: ColumnName | None = None
+    time_unit: TimeUnit = "auto"
+    arrival_event: str | None = Field(None, min_length=1)
+    departure_event: str | None = Field(None, min_length=1)
 
 
 class Grid(Settings):
@@ -24,7 +74,9 @@ class Traffic(Settings):
     """Where the vehicles come from, and which of them are users."""
 
     trace: str | None = Field(None, min_length=1)
+    reader: str | None = Field(None, pattern=r"^[\w.]+:[\w.]+$")  # module:name
     coordinates: Coordinates = "auto"
+    table: TraceTable = TraceTable()
     vehicles: int = Field(30, ge=1, le=1000)
     area_side_m: float = Field(500.0, ge=10, le=100_000)
     area_centre: tuple[float, float] | None = None

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from kerbline.errors import InputError
-from kerbline.world.config import Coordinates
+from kerbline.world.config import Coordinates, Traffic
 from kerbline.world.formats.fcd import read_fcd
 from kerbline.world.trace import Trace
 
@@ -19,3 +19,8 @@ def read_trace(path: str | Path, coordinates: Coordinates = "auto") -> Trace:
         return read_fcd(path, coordinates)
     except InputError as error:
         raise InputError(f"Cannot use the trace {path}: {error}") from None
+
+
+def trace_of(traffic: Traffic) -> Trace | None:
+    """The trace that the settings name, read as they say. None stands for built-in traffic."""
+    return None if traffic.trace is None else read_trace(traffic.trace, traffic.coordinates)

@@ -1,0 +1,104 @@
+"""Clock times and dates, as seconds. Dates count from 1970; one with no zone is taken as UTC."""
+
+import math
+import re
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import lru_cache
+
+import polars as pl
+
+from kerbline.errors import InputError
+
+# Whether 03/04 is in March or April may show only in a later row or file. Until then a second
+# column, whose name ends in this, holds the other reading. NaN there or in the first is no date.
+MONTH_FIRST = " if the month is first"
+MOMENT = (
+    r"(?i)^(?<date>.*?)[t\s,_]*(?:(?<days>\d+):)??(?:(?<hour>\d+):(?<minute>[0-5]\d)"
+    r"(?::(?<second>[0-6]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?:z|utc|gmt)?"
+    r"(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
+)
+CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+NOISE = re.compile(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
+
+
+def to_seconds(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """The readings with the day first and with the month first. Null is no time in either."""
+    iso = cells.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, time_unit="us")
+    if iso.null_count() == cells.null_count() and iso.dt.year().ge(1000).all():
+        return (iso.dt.epoch("us") / 1e6,) * 2
+    parts = cells.str.strip_chars().str.extract_groups(MOMENT).struct.unnest()
+    dates = parts["date"].drop_nulls().unique().to_list()
+    clock_s = parts.select(_clock_s()).to_series()
+    day_first, month_first = (
+        clock_s
+        + parts["date"].replace_strict(
+            dates, [_midnight_s(date)[order] for date in dates], return_dtype=pl.Float64
+        )
+        for order in (0, 1)
+    )
+    return day_first, month_first
+
+
+def settle_dates(frame: pl.DataFrame, order: str) -> pl.DataFrame:
+    """Keep one reading of each date. Readings that differ by a constant give the same results."""
+    names = [name.removesuffix(MONTH_FIRST) for name in frame.columns if name.endswith(MONTH_FIRST)]
+    if not names:
+        return frame
+    readings = {
+        "day-first": frame.select(names),
+        "month-first": frame.select(pl.coalesce(n + MONTH_FIRST, n).alias(n) for n in names),
+    }
+    joined = {key: pl.concat(reading.get_columns()) for key, reading in readings.items()}
+    possible = [
+        key for key in readings if order in ("auto", key) and not joined[key].is_nan().any()
+    ]
+    if not possible:
+        raise InputError(
+            "some of its dates have the day first and some the month."
+            if order == "auto"
+            else f"some of its dates cannot be {order}, as date_order (--date-order) says."
+        )
+    shifts = (joined["day-first"] - joined["month-first"]).drop_nulls().round()
+    if len(possible) > 1 and shifts.n_unique() > 1:
+        example = datetime.fromtimestamp(
+            joined["day-first"].drop_nulls().filter(shifts != 0)[0], UTC
+        )
+        raise InputError(
+            f"dates such as {example:%d/%m/%Y} may have the day or the month first. "
+            "Set date_order (--date-order) to day-first or month-first."
+        )
+    return frame.with_columns(readings[possible[0]]).drop(name + MONTH_FIRST for name in names)
+
+
+def _clock_s() -> pl.Expr:
+    def part(name: str) -> pl.Expr:
+        return pl.col(name).str.replace(",", ".").cast(pl.Float64).fill_null(0)
+
+    afternoon = pl.col("half").str.to_lowercase() == "p"
+    hour = (part("hour") % 12 + 12 * afternoon).fill_null(part("hour"))
+    zone_s = 3600 * part("zone_hours") + 60 * part("zone_minutes")
+    clock_s = 86_400 * part("days") + 3600 * hour + 60 * part("minute") + part("second")
+    return pl.when((pl.col("date") != "") | pl.col("hour").is_not_null()).then(
+        clock_s - pl.when(pl.col("sign") == "-").then(-zone_s).otherwise(zone_s)
+    )
+
+
+@lru_cache(maxsize=10_000)
+def _midnight_s(date: str) -> tuple[float, float] | tuple[None, None]:
+    if not date:
+        return 0.0, 0.0
+    words = re.findall(r"\d+|[^\W\d_]+", NOISE.sub("", date))
+    date = " ".join(word if word.isdigit() else word[:3] for word in words)
+    day_first = _parsed(date, *CLEAR_DATES, "%d %m %Y", "%d %m %y")
+    month_first = _parsed(date, *CLEAR_DATES, "%m %d %Y", "%m %d %y")
+    if math.isnan(day_first) and math.isnan(month_first):
+        return None, None
+    return day_first, month_first
+
+
+def _parsed(date: str, *patterns: str) -> float:
+    for pattern in patterns:
+        with suppress(ValueError):
+            return datetime.strptime(date, pattern).replace(tzinfo=UTC).timestamp()
+    return math.nan
