@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from jaxtyping import Float
 
 from kerbline.errors import InputError
 from kerbline.world.config import Traffic
@@ -18,6 +19,8 @@ class City:
     held_out: Fleet  # follows the training stretch, and shares no frame with it
     names: list[str]
     facts: dict[str, float]
+    corner_m: Float[np.ndarray, "2"]  # the area's south-west corner, in the trace's metres
+    side_m: float
 
     @property
     def longest_episode_s(self) -> float:
@@ -36,17 +39,16 @@ def traced_city(traffic: Traffic, trace: Trace) -> City:
         raise InputError("No vehicle in the trace has two consecutive samples, so none moves.")
     if traffic.area_centre is None:
         return _divide(traffic, trace, busiest_corner(trace, traffic.area_side_m))
-    centre = traffic.area_centre
-    centre_m = np.array(trace.projection(*centre) if trace.projection else centre)
+    centre_m = trace.to_metres(np.array(traffic.area_centre))
     return _divide(traffic, trace, centre_m - traffic.area_side_m / 2)
 
 
 def _divide(traffic: Traffic, trace: Trace, corner_m: np.ndarray) -> City:
     fleet, visitors = seat_vehicles(trace, corner_m, traffic.area_side_m, traffic.vehicles)
-    centre = _as_written(trace, corner_m + traffic.area_side_m / 2)
+    centre = trace.as_written(corner_m + traffic.area_side_m / 2)
     area = f"The {traffic.area_side_m:g} m square around ({centre[0]:.7g}, {centre[1]:.7g})"
     if not visitors:
-        low, high = (_as_written(trace, end(trace.xy_m, axis=0)) for end in (np.min, np.max))
+        low, high = (trace.as_written(end(trace.xy_m, axis=0)) for end in (np.min, np.max))
         raise InputError(
             f"{area} holds no vehicles. The trace runs from ({low[0]:.7g}, {low[1]:.7g}) to "
             f"({high[0]:.7g}, {high[1]:.7g}): choose traffic.area_centre within that."
@@ -70,10 +72,5 @@ def _divide(traffic: Traffic, trace: Trace, corner_m: np.ndarray) -> City:
         "mean_users": seated.sum() / frames,
     }
     training, held_out = fleet.between(first, cut), fleet.between(cut, last + 1)
-    return City(training, held_out, trace.names, {k: float(v) for k, v in facts.items()})
-
-
-def _as_written(trace: Trace, xy_m: np.ndarray) -> tuple[float, float]:
-    """A position in the coordinates of the trace's file."""
-    x_m, y_m = xy_m
-    return trace.projection(x_m, y_m, inverse=True) if trace.projection else (x_m, y_m)
+    facts = {name: float(value) for name, value in facts.items()}
+    return City(training, held_out, trace.names, facts, corner_m, traffic.area_side_m)

@@ -11,8 +11,8 @@ DateOrder = Literal["auto", "day-first", "month-first"]
 DecimalMark = Literal["auto", "point", "comma"]
 TimeUnit = Literal["auto", "s", "ms", "us", "ns", "min", "h", "days"]
 LengthUnit = Literal["auto", "m", "ft", "km", "cm"]
-# A column's name, or its number counted from 1.
-ColumnName = Annotated[
+# A cell or a column's name. A column may also be given by its number, counted from 1.
+Label = Annotated[
     str, BeforeValidator(lambda name: str(name) if type(name) is int else name), Field(min_length=1)
 ]
 
@@ -27,36 +27,36 @@ class TableOptions(Settings):
 class PlaceTable(TableOptions):
     """Where a table keeps positions, if not under the usual names."""
 
-    x_column: ColumnName | None = None
-    y_column: ColumnName | None = None
+    x_column: Label | None = None
+    y_column: Label | None = None
     length_unit: LengthUnit = "auto"
 
 
 class TraceTable(PlaceTable):
-    vehicle_column: ColumnName | None = None
-    time_column: ColumnName | None = None
+    vehicle_column: Label | None = None
+    time_column: Label | None = None
     time_unit: TimeUnit = "auto"
 
 
 class SiteTable(PlaceTable):
     coordinates: Coordinates = "auto"
-    count_column: ColumnName | None = None
+    count_column: Label | None = None
 
 
 class StayTable(TableOptions):
     """A row is a stay (arrival and departure, or duration) or an event (bay, event and time)."""
 
-    arrival_column: ColumnName | None = None
-    departure_column: ColumnName | None = None
-    duration_column: ColumnName | None = None
-    status_column: ColumnName | None = None
-    lot_column: ColumnName | None = None
-    bay_column: ColumnName | None = None
-    event_column: ColumnName | None = None
-    time_column: ColumnName | None = None
+    arrival_column: Label | None = None
+    departure_column: Label | None = None
+    duration_column: Label | None = None
+    status_column: Label | None = None
+    lot_column: Label | None = None
+    bay_column: Label | None = None
+    event_column: Label | None = None
+    time_column: Label | None = None
     time_unit: TimeUnit = "auto"
-    arrival_event: str | None = Field(None, min_length=1)
-    departure_event: str | None = Field(None, min_length=1)
+    occupied_value: Label | None = None  # the status or event that means a parked car
+    vacant_value: Label | None = None
 
 
 class Grid(Settings):

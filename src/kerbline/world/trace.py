@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Int
 from pyproj import Proj
 
+FARTHEST_M = 1e8
 FASTEST_M_S = 100.0
 LONGEST_GAP_INTERVALS = 3.5
 
@@ -21,6 +22,7 @@ class Trace:
     time_s: Float[np.ndarray, "samples"]
     xy_m: Float[np.ndarray, "samples 2"]
     projection: Proj | None = None  # from longitude and latitude, if the source held degrees
+    unit_m: float = 1.0  # the source's unit of length, if it did not
 
     @classmethod
     def from_samples(
@@ -53,6 +55,16 @@ class Trace:
             & (step_m <= FASTEST_M_S * np.maximum(step_s, 1.0))
         )
         return np.append(joined, False)
+
+    def to_metres(self, xy: Float[np.ndarray, "2"]) -> Float[np.ndarray, "2"]:
+        """From the coordinates of the trace's file."""
+        return np.array(self.projection(*xy)) if self.projection else xy * self.unit_m
+
+    def as_written(self, xy_m: Float[np.ndarray, "2"]) -> Float[np.ndarray, "2"]:
+        """In the coordinates of the trace's file."""
+        if self.projection:
+            return np.array(self.projection(xy_m[0], xy_m[1], inverse=True))
+        return xy_m / self.unit_m
 
     def describe(self, sample: int) -> str:
         name, (x, y) = self.names[self.vehicle[sample]], self.xy_m[sample]

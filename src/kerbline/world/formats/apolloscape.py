@@ -5,8 +5,9 @@ from pathlib import Path
 import polars as pl
 
 from kerbline.errors import InputError
+from kerbline.world.formats.fields import Field
 from kerbline.world.formats.files import blaming, existing, files_in
-from kerbline.world.formats.table import Column, Field, Table
+from kerbline.world.formats.table import Column, Table
 
 FRAME_S = 0.5
 PEDESTRIAN = 3

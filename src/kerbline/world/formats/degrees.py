@@ -20,7 +20,7 @@ def holds_degrees(trace: Trace, mean_speed_m_s: float, declared: bool) -> bool:
     Reported speeds outrank a declaration: SUMO writes metres in spite of `--fcd-output.geo` when
     its network has no projection.
     """
-    if np.median(_in_range(trace)) == 0:
+    if np.median(in_range(trace.xy_m)) == 0:
         return False
     same_vehicle = np.diff(trace.vehicle) == 0
     steps = np.hypot(*np.diff(trace.xy_m, axis=0)[same_vehicle].T)
@@ -41,12 +41,25 @@ def holds_degrees(trace: Trace, mean_speed_m_s: float, declared: bool) -> bool:
 
 def project(trace: Trace) -> Trace:
     """From longitude and latitude to metres east and north of a sample in the traffic's midst."""
-    if (stray := np.flatnonzero(~_in_range(trace))).size:
+    if (stray := np.flatnonzero(~in_range(trace.xy_m))).size:
         raise InputError(f"x and y are degrees, but {trace.describe(stray[0])}.")
-    longitude, latitude = np.quantile(trace.xy_m, 0.5, axis=0, method="lower")
-    projection = Proj(proj="aeqd", lon_0=longitude, lat_0=latitude, ellps="WGS84")
-    return replace(trace, xy_m=np.stack(projection(*trace.xy_m.T), axis=1), projection=projection)
+    projection = projection_about(trace.xy_m)
+    return replace(trace, xy_m=to_metres(projection, trace.xy_m), projection=projection)
 
 
-def _in_range(trace: Trace) -> np.ndarray:
-    return (np.abs(trace.xy_m[:, 0]) <= 180) & (np.abs(trace.xy_m[:, 1]) <= 90)
+def projection_about(places: np.ndarray) -> Proj:
+    longitude, latitude = np.quantile(places, 0.5, axis=0, method="lower")
+    return Proj(proj="aeqd", lon_0=longitude, lat_0=latitude, ellps="WGS84")
+
+
+def to_metres(projection: Proj, places: np.ndarray) -> np.ndarray:
+    return np.stack(projection(*places.T), axis=1)
+
+
+def could_be(places: np.ndarray) -> bool:
+    """Whether these would be places in one city, if they were degrees."""
+    return bool(in_range(places).all() and np.ptp(places, axis=0).max() <= LARGEST_CITY_DEGREES)
+
+
+def in_range(places: np.ndarray) -> np.ndarray:
+    return (np.abs(places[:, 0]) <= 180) & (np.abs(places[:, 1]) <= 90)

@@ -2,33 +2,23 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import polars as pl
 
 from kerbline.errors import InputError
 from kerbline.world.config import TableOptions
+from kerbline.world.formats import times
+from kerbline.world.formats.fields import DATE, TIME, Field, key
 from kerbline.world.formats.files import first_bytes, open_bytes
 from kerbline.world.formats.numbers import decimal_mark, to_numbers
 from kerbline.world.formats.sources import FrameSource, TextSource
-from kerbline.world.formats.times import MONTH_FIRST, settle_dates, to_seconds
 
 MOST_ROWS = 50_000_000
 BLANKS = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", r"\n"]
-SECONDS = {"s": 1.0, "sec": 1.0, "secs": 1.0, "seconds": 1.0, "ms": 1e-3, "milliseconds": 1e-3}
-SECONDS |= {"us": 1e-6, "ns": 1e-9, "min": 60.0, "mins": 60.0, "minutes": 60.0}
-SECONDS |= {"h": 3600.0, "hours": 3600.0, "days": 86_400.0}
-
-
-class Field(NamedTuple):
-    """A quantity, with its usual names, best first. A name may end in a unit, as in `x (ft)`."""
-
-    kind: Literal["text", "number", "time"]
-    names: str
-    units: Mapping[str, float] = {}
 
 
 class Column(NamedTuple):
@@ -36,11 +26,6 @@ class Column(NamedTuple):
     kind: str
     scale: float | None = None  # to SI units, if the header or the user gave the unit
     date_at: int | None = None  # where the date is, if this column holds only the time of day
-
-
-def key(name: str) -> str:
-    """What is left of a name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
 
 
 class Table:
@@ -61,27 +46,38 @@ class Table:
                 packed = path.suffix.lower() == ".gz"
                 parquet = pl.scan_parquet(file.read() if packed else path, glob=False)
                 return cls(FrameSource(parquet), options)
-        known = {name for field in fields for name, _ in _spellings(field)}
-        known |= {key(name) for setting, name in options if setting.endswith("_column") and name}
+        known = {name for field in fields for name, _ in field.spellings()}
+        named = [name for setting, name in options if setting.endswith("_column") and name]
+        known |= {key(name) for name in named if not name.isdecimal()}
         with _readable():
             return cls(TextSource(path, lambda cell: key(cell) in known), options)
 
-    def find(self, field: Field, named: str | None = None) -> Column | None:
+    def find(self, field: Field, named: str | None = None, unit: str = "auto") -> Column | None:
         """The column with one of the field's names, or the one that the user named or numbered."""
         if named is None:
-            found = (pair for pair in _spellings(field) if pair[0] in self.keys)
+            found = (pair for pair in field.spellings() if pair[0] in self.keys)
             name, scale = next(found, (None, None))
+            if name is None:
+                return None
         elif key(named) in self.keys:
             name = key(named)
-            scale = field.units.get(key(re.split(r"[\W_]+", named.strip(" )]"))[-1]))
+            last_word = re.split(
+                r"[\W_]+|(?<=[a-z])(?=[A-Z])", self.names[self.keys.index(name)].strip(" )]")
+            )[-1]
+            scale = field.units.get(key(last_word))
         elif named.isdecimal() and 1 <= int(named) <= self.width:
-            return Column(int(named) - 1, field.kind)
+            return Column(int(named) - 1, field.kind, field.units.get(unit))
         else:
             raise InputError(f"it has no column {named!r}. {self.listing()}")
-        if name is not None and self.keys.count(name) > 1:
-            twice = self.names[self.keys.index(name)]
-            raise InputError(f"it has several columns called {twice!r}. Rename all but one.")
-        return None if name is None else Column(self.keys.index(name), field.kind, scale)
+        at = self.names.index(named) if named in self.names else self.keys.index(name)
+        if self.keys.count(name) > 1 and self.names.count(named or "") != 1:
+            raise InputError(f"it has several columns like {self.names[at]!r}. Rename all but one.")
+        return Column(at, field.kind, field.units.get(unit, scale))
+
+    def find_time(self, named: str | None, unit: str, field: Field = TIME) -> Column | None:
+        """As `find`, for a time whose date may have a column of its own."""
+        time, date = self.find(field, named, unit), self.find(DATE)
+        return time._replace(date_at=date.at) if time and date and date.at != time.at else time
 
     def listing(self) -> str:
         if not self.has_header:
@@ -90,9 +86,8 @@ class Table:
 
     def read(self, **columns: Column | None) -> pl.DataFrame:
         """The columns under the given names, and `row`. Blank cells are null; blank rows go."""
-        return settle_dates(
-            pl.concat(self.chunks(**columns), how="diagonal"), self.options.date_order
-        )
+        rows = pl.concat(self.chunks(**columns), how="diagonal")
+        return times.settle_dates(rows, self.options.date_order)
 
     def chunks(self, **columns: Column | None) -> Iterator[pl.DataFrame]:
         """As `read`, in pieces, and with dates that `settle_dates` has yet to settle."""
@@ -109,13 +104,12 @@ class Table:
                 text = [column for column in numeric if column.dtype == pl.String]
                 if text and self.options.decimal == "auto" and mark != "comma":
                     mark = decimal_mark(pl.concat(text), self.source.separator)
-                converted = [
-                    series
-                    for name, column in chosen.items()
-                    for series in self._convert(cells, name, column, mark)
-                ]
+                converted = [cells["row"]]
+                for name, column in chosen.items():
+                    readings = self._convert(cells, column, mark)
+                    converted += map(pl.Series.alias, readings, (name, name + times.MONTH_FIRST))
                 kept += cells.height
-                yield pl.DataFrame([cells["row"], *converted])
+                yield pl.DataFrame(converted)
         if not kept:
             raise InputError("it has no rows of data.")
 
@@ -134,44 +128,35 @@ class Table:
             for at in cells.columns[1:]
         )
 
-    def _convert(
-        self, cells: pl.DataFrame, name: str, column: Column, mark: str
-    ) -> list[pl.Series]:
+    def _convert(self, cells: pl.DataFrame, column: Column, mark: str) -> list[pl.Series]:
+        """One reading, or two of dates that may have the day or the month first."""
         written = cells[str(column.at)]
         if column.kind == "text":
-            text = written.cast(pl.String).str.strip_chars().str.strip_chars('"')
-            return [text.replace("", None).alias(name)]
-        if column.date_at is not None:
-            written = cells[str(column.date_at)].cast(pl.String) + " " + written.cast(pl.String)
+            return [written.cast(pl.String).str.strip_chars(' \t\u00a0"').replace("", None)]
         if written.dtype == pl.Duration:
-            return [(written.dt.total_microseconds() / 1e6).alias(name)]
-        if written.dtype.is_temporal() or written.dtype == pl.Categorical:
+            return [written.dt.total_microseconds() / 1e6]
+        if not written.dtype.is_numeric():
             written = written.cast(pl.String)
-        value = other = to_numbers(written, mark).fill_nan(None) * (column.scale or 1.0)
-        if written.dtype == pl.String and value.null_count() > written.null_count():
-            blank = written.str.strip_chars().str.to_lowercase().is_in(BLANKS).fill_null(True)
-            if column.kind == "time" and (value.is_null() & ~blank).any():
-                value, other = to_seconds(written.set(blank, None))
-            wrong = value.is_null() & ~blank
-        else:
-            wrong = value.is_infinite()
-        found = pl.DataFrame({"row": cells["row"], "cell": written}).with_columns(
-            header=pl.lit(self.names[column.at][:40])
-        )
+        value = to_numbers(written, mark).fill_nan(None)
+        if column.scale:
+            value *= column.scale
+        elif column.kind == "time":
+            value = times.from_numbers(value)
+        other = value
+        if value.null_count() == written.null_count() and not value.is_infinite().any():
+            return [value]
+        text = written.cast(pl.String).str.strip_chars()
+        text = text.set(text.str.to_lowercase().is_in(BLANKS).fill_null(False), None)
+        if column.kind == "time" and value.null_count() > text.null_count():
+            dates = None if column.date_at is None else cells[str(column.date_at)].cast(pl.String)
+            if value.null_count() > value.len() / 2:
+                value, other = times.to_seconds(text, dates)
         self.refuse(
-            found,
-            wrong | value.is_infinite(),
+            cells.select("row", cell=text, header=pl.lit(self.names[column.at][:40])),
+            (value.is_null() & text.is_not_null()) | value.is_infinite(),
             "{header!r} holds {cell!r:.60}, which is not a " + column.kind,
         )
-        if value.equals(other):
-            return [value.alias(name)]
-        return [value.alias(name), other.alias(name + MONTH_FIRST)]
-
-
-def _spellings(field: Field) -> Iterator[tuple[str, float | None]]:
-    for name in map(key, field.names.split()):
-        yield name, None
-        yield from ((name + unit, scale) for unit, scale in field.units.items())
+        return [value] if value.equals(other) else [value, other]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 
+import numpy as np
 import polars as pl
 
 from kerbline.errors import InputError
@@ -22,18 +23,42 @@ CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b 
 NOISE = re.compile(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
 
 
-def to_seconds(cells: pl.Series) -> tuple[pl.Series, pl.Series]:
+def from_numbers(numbers: pl.Series) -> pl.Series:
+    """Numbers with no unit are seconds, unless their size shows them to be dates."""
+    values = numbers.drop_nulls().to_numpy()
+    middle = np.median(values) if values.size else 0.0
+    if 1.9e13 < middle < 2.2e13:
+        digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+        return digits.str.to_datetime("%Y%m%d%H%M%S", strict=False).dt.epoch("us") / 1e6
+    for per_second in (1e9, 1e6, 1e3):
+        if middle > 5e8 * per_second:  # after 1985
+            return numbers / per_second
+    if (
+        30_000 < middle < 60_000
+        and np.ptp(values) < 1000
+        and not np.allclose(values, values.round(3), rtol=0, atol=1e-7)
+    ):
+        raise InputError(
+            f"times such as {values[0]} may be seconds or a spreadsheet's days. "
+            "Set time_unit (--time-unit) to s or days."
+        )
+    return numbers
+
+
+def to_seconds(cells: pl.Series, dates: pl.Series | None) -> tuple[pl.Series, pl.Series]:
     """The readings with the day first and with the month first. Null is no time in either."""
+    if dates is not None:
+        cells = (dates + " " + cells).zip_with(cells.str.contains(r"^\d+:").fill_null(False), cells)
     iso = cells.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, time_unit="us")
     if iso.null_count() == cells.null_count() and iso.dt.year().ge(1000).all():
         return (iso.dt.epoch("us") / 1e6,) * 2
-    parts = cells.str.strip_chars().str.extract_groups(MOMENT).struct.unnest()
-    dates = parts["date"].drop_nulls().unique().to_list()
+    parts = cells.str.extract_groups(MOMENT).struct.unnest()
+    days = parts["date"].drop_nulls().unique().to_list()
     clock_s = parts.select(_clock_s()).to_series()
     day_first, month_first = (
         clock_s
         + parts["date"].replace_strict(
-            dates, [_midnight_s(date)[order] for date in dates], return_dtype=pl.Float64
+            days, [_midnight_s(day)[order] for day in days], return_dtype=pl.Float64
         )
         for order in (0, 1)
     )
