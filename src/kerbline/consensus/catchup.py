@@ -1,0 +1,58 @@
+"""Fetching missed blocks a page at a time, so that neither side holds or waits for much."""
+
+from itertools import chain as concatenate
+from math import inf
+
+from kerbline.consensus.chain import Chain
+from kerbline.consensus.messages import Block, Fetch, Page
+
+PAGE_BLOCKS, PAGE_BYTES = 64, 2**20
+
+
+class CatchUp:
+    def __init__(self, chain: Chain, peers: list[int], patience_s: float) -> None:
+        self._chain, self._peers, self._patience_s = chain, peers, patience_s
+        self.deadline_s = inf
+        self._peer, self._after_height = peers[0], 0
+        self._is_answered = False
+
+    @property
+    def is_behind(self) -> bool:
+        return self._chain.voting.lock.ballot.block not in self._chain.tree
+
+    def request(self, now_s: float, informant: int | None) -> tuple[int, Fetch] | None:
+        """Whom to ask now, and for what: first whoever showed the gap, then each peer in turn."""
+        is_answered, self._is_answered = self._is_answered, False
+        if not self.is_behind:
+            self.deadline_s = inf
+            return None
+        if not is_answered:
+            if self.deadline_s == inf and informant is not None:
+                self._peer = informant
+            elif self.deadline_s == inf or now_s >= self.deadline_s:
+                self._peer = self._peers[(self._peers.index(self._peer) + 1) % len(self._peers)]
+            else:
+                return None
+            self._after_height = self._chain.head.height
+        self.deadline_s = now_s + self._patience_s
+        return self._peer, Fetch(self._after_height, self._chain.voting.lock)
+
+    def received(self, sender: int, block: Block) -> None:
+        if block.height > self._after_height:
+            self._peer, self._after_height, self._is_answered = sender, block.height, True
+
+    def page(self, after_height: int) -> Page | None:
+        """The certified blocks that this replica has past a height, or the first of them."""
+        chain, lock = self._chain, self._chain.voting.lock
+        branch = [] if self.is_behind else chain.branch(lock.ballot.block)
+        later = (block for block in branch if block.height > after_height)
+        blocks: list[Block] = []
+        size = 0
+        for block in concatenate(chain.committed(min(after_height, chain.head.height)), later):
+            if len(blocks) == PAGE_BLOCKS or size >= PAGE_BYTES:
+                return Page(blocks, block.certificate)
+            blocks.append(block)
+            size += len(block.record.body)
+        if self.is_behind:  # the head's certificate is in a child that may not be here
+            return Page(blocks[:-1], blocks[-1].certificate) if blocks[1:] else None
+        return Page(blocks, lock) if blocks else None
