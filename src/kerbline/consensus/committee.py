@@ -7,7 +7,8 @@ from functools import cached_property
 import msgspec
 
 from kerbline.consensus.messages import Ballot, Block, Certificate, TimeoutCertificate
-from kerbline.consensus.wire import BALLOT, NUMBER
+from kerbline.consensus.rules import Rules
+from kerbline.consensus.wire import BALLOT, NUMBER, Reader
 from kerbline.ledger import signing
 from kerbline.ledger.record import Record
 
@@ -70,6 +71,14 @@ class Committee:
             return certificate == self.genesis.certificate
         text = self.vote_text(certificate.ballot)
         return all(self.signed(voter, text, signature) for voter, signature in certificate.votes)
+
+    def proves_commit(self, proof: bytes, block: Block) -> bool:
+        """`proof` is a certificate as it is stored. Raises ValueError if it cannot be read."""
+        certificate = Reader(proof).certificate()
+        is_final = certificate.ballot.parent == block.id and Rules().commits_parent(
+            certificate.ballot
+        )
+        return is_final and self.certifies(certificate)
 
     def gave_up(self, certificate: TimeoutCertificate) -> bool:
         return self._is_quorum([replica for replica, _, _ in certificate.timeouts]) and all(

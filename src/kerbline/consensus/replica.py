@@ -231,8 +231,10 @@ class Replica:
         """The chain rests once its highest certificate has committed every transaction."""
         if self.pool or self._catch_up.is_behind:
             return True
-        branch = self.chain.branch(self.chain.voting.lock.ballot.block)
-        return len(branch) > 1 or any(block.transactions for block in branch)
+        locked = self.chain.voting.lock.ballot
+        if locked.view and not self._rules.commits_parent(locked):
+            return True
+        return any(block.transactions for block in self.chain.branch(locked.block))
 
     def _propose(self) -> None:
         view, _, lock, timeouts = self.chain.voting

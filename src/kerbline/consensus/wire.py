@@ -75,10 +75,10 @@ def encode(message: Message) -> bytes:
             parts = [*_block(block), _timeouts(timeouts)]
         case Vote(ballot, signature):
             parts = [BALLOT.pack(*ballot), signature]
-        case Sync():
-            parts = [sync(message)]
+        case Sync(lock, timeouts):
+            parts = [sync(lock, timeouts)]
         case Timeout(view, signature, reached):
-            parts = [NUMBER.pack(view), signature, sync(reached)]
+            parts = [NUMBER.pack(view), signature, sync(*reached)]
         case Fetch(after_height, lock):
             parts = [NUMBER.pack(after_height), certificate(lock)]
         case Page(blocks, last):
@@ -117,8 +117,8 @@ def certificate(votes: Certificate) -> bytes:
     return BALLOT.pack(*votes.ballot) + _list([_VOTER.pack(*vote) for vote in votes.votes])
 
 
-def sync(reached: Sync) -> bytes:
-    return certificate(reached.lock) + _timeouts(reached.timeouts)
+def sync(lock: Certificate, timeouts: TimeoutCertificate | None) -> bytes:
+    return certificate(lock) + _timeouts(timeouts)
 
 
 def _timeouts(timeouts: TimeoutCertificate | None) -> bytes:
