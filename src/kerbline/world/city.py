@@ -34,13 +34,19 @@ def built_in_city(traffic: Traffic, seed: int) -> City:
 
 
 def traced_city(traffic: Traffic, trace: Trace) -> City:
-    """The area is the busiest square, unless the settings name its centre."""
     if not trace.continues.any():
         raise InputError("No vehicle in the trace has two consecutive samples, so none moves.")
+    return _divide(traffic, trace, area_corner(traffic, trace))
+
+
+def area_corner(traffic: Traffic, trace: Trace) -> Float[np.ndarray, "2"]:
+    """The area is the busiest square, unless the settings name its centre."""
     if traffic.area_centre is None:
-        return _divide(traffic, trace, busiest_corner(trace, traffic.area_side_m))
+        return busiest_corner(trace, traffic.area_side_m)
     centre_m = trace.to_metres(np.array(traffic.area_centre))
-    return _divide(traffic, trace, centre_m - traffic.area_side_m / 2)
+    if not np.isfinite(centre_m).all():
+        raise InputError("The trace is in degrees: give area_centre as longitude and latitude.")
+    return centre_m - traffic.area_side_m / 2
 
 
 def _divide(traffic: Traffic, trace: Trace, corner_m: np.ndarray) -> City:
@@ -72,5 +78,5 @@ def _divide(traffic: Traffic, trace: Trace, corner_m: np.ndarray) -> City:
         "mean_users": seated.sum() / frames,
     }
     training, held_out = fleet.between(first, cut), fleet.between(cut, last + 1)
-    facts = {name: float(value) for name, value in facts.items()}
+    facts = {name: float(value) for name, value in (facts | trace.counts).items()}
     return City(training, held_out, trace.names, facts, corner_m, traffic.area_side_m)

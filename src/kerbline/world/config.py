@@ -1,9 +1,10 @@
 """Settings of the shared world."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, ValidationError
 
+from kerbline.errors import InputError
 from kerbline.settings import NonNegative, Positive, Range, Settings
 
 Coordinates = Literal["auto", "metres", "degrees"]
@@ -15,6 +16,18 @@ LengthUnit = Literal["auto", "m", "ft", "km", "cm"]
 Label = Annotated[
     str, BeforeValidator(lambda name: str(name) if type(name) is int else name), Field(min_length=1)
 ]
+
+
+Model = TypeVar("Model", bound=Settings)
+
+
+def validated(model: type[Model], **values: Any) -> Model:
+    """Settings from the arguments of a function or a command."""
+    try:
+        return model(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InputError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
 
 
 class TableOptions(Settings):

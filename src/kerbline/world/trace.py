@@ -1,8 +1,9 @@
 """Vehicles' positions over time, whatever file or simulation they came from."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from jaxtyping import Bool, Float, Int
@@ -11,6 +12,8 @@ from pyproj import Proj
 FARTHEST_M = 1e8
 FASTEST_M_S = 100.0
 LONGEST_GAP_INTERVALS = 3.5
+LONGEST_LINE_M = 2000.0
+STEPS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Trace:
     xy_m: Float[np.ndarray, "samples 2"]
     projection: Proj | None = None  # from longitude and latitude, if the source held degrees
     unit_m: float = 1.0  # the source's unit of length, if it did not
+    format: str = "built-in"
+    counts: dict[str, int] = field(default_factory=dict)  # of what the reader left out
 
     @classmethod
     def from_samples(
@@ -41,20 +46,31 @@ class Trace:
     @cached_property
     def interval_s(self) -> float:
         """The usual time between two samples of one vehicle; 0 if no vehicle has two."""
-        steps = np.diff(self.time_s)[np.diff(self.vehicle) == 0]
-        return float(np.median(steps)) if steps.size else 0.0
+        return _median([step_s[own] for own, step_s, _ in self._steps()])
+
+    def usual_speed_m_s(self) -> float:
+        """Of vehicles while they move; 0 if none does."""
+        moves = ((own & (step_m > 0), step_s, step_m) for own, step_s, step_m in self._steps())
+        return _median([step_m[moving] / step_s[moving] for moving, step_s, step_m in moves])
 
     @cached_property
     def continues(self) -> Bool[np.ndarray, "samples"]:
         """Whether a straight line may join a sample to the next: never across a gap or a jump."""
-        step_s = np.diff(self.time_s)
-        step_m = np.hypot(*np.diff(self.xy_m, axis=0).T)
-        joined = (
-            (np.diff(self.vehicle) == 0)
-            & (step_s <= LONGEST_GAP_INTERVALS * self.interval_s)
-            & (step_m <= FASTEST_M_S * np.maximum(step_s, 1.0))
-        )
-        return np.append(joined, False)
+        joined = [own & ~gap & ~jump for own, gap, jump in self._breaks()]
+        return np.concatenate([*joined, [False]])
+
+    def _breaks(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        for own, step_s, step_m in self._steps():
+            gap = own & (step_s > LONGEST_GAP_INTERVALS * self.interval_s)
+            reach_m = np.minimum(FASTEST_M_S * np.maximum(step_s, 1.0), LONGEST_LINE_M)
+            yield own, gap, own & ~gap & (step_m > reach_m)
+
+    def _steps(self) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """To the next sample: whether it is the same vehicle's, the time and the distance."""
+        for first in range(0, len(self.time_s), STEPS_AT_ONCE):
+            part = slice(first, first + STEPS_AT_ONCE + 1)
+            step_m = np.hypot(*np.diff(self.xy_m[part], axis=0).T)
+            yield np.diff(self.vehicle[part]) == 0, np.diff(self.time_s[part]), step_m
 
     def to_metres(self, xy: Float[np.ndarray, "2"]) -> Float[np.ndarray, "2"]:
         """From the coordinates of the trace's file."""
@@ -79,3 +95,22 @@ class Trace:
             "width_m": round(float(width_m), 2),
             "height_m": round(float(height_m), 2),
         }
+
+    def details(self) -> dict[str, Any]:
+        """How the source was understood, and what was left out or left unjoined."""
+        gaps, jumps = np.sum([(gap.sum(), jump.sum()) for _, gap, jump in self._breaks()], axis=0)
+        lengths = {1.0: "metres", 0.3048: "feet"}.get(self.unit_m, f"units of {self.unit_m:g} m")
+        return {
+            "format": self.format,
+            "coordinates": "degrees" if self.projection else lengths,
+            "start_s": round(float(self.time_s.min()), 6),
+            "interval_s": round(self.interval_s, 6),
+            "gaps": int(gaps),
+            "jumps": int(jumps),
+            **self.counts,
+        }
+
+
+def _median(parts: list[np.ndarray]) -> float:
+    values = np.concatenate(parts)
+    return float(np.median(values, overwrite_input=True)) if values.size else 0.0

@@ -10,7 +10,7 @@ from kerbline.world.formats.files import blaming, existing, files_in
 from kerbline.world.formats.table import Column, Table
 
 FRAME_S = 0.5
-PEDESTRIAN = 3
+VEHICLES = (1, 2, 4)  # small, large and two-wheeled; 3 is a pedestrian and 5 anything else
 FIELDS = {
     "frame": Field("number", "frame frame_id"),
     "object": Field("number", "object object_id"),

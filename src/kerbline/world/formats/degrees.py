@@ -1,7 +1,5 @@
 """Telling degrees from metres, and projecting them."""
 
-from dataclasses import replace
-
 import numpy as np
 from pyproj import Proj
 
@@ -20,18 +18,16 @@ def holds_degrees(trace: Trace, mean_speed_m_s: float, declared: bool) -> bool:
     Reported speeds outrank a declaration: SUMO writes metres in spite of `--fcd-output.geo` when
     its network has no projection.
     """
-    if np.median(in_range(trace.xy_m)) == 0:
+    if in_range(trace.xy_m).mean() < 0.5:
         return False
-    same_vehicle = np.diff(trace.vehicle) == 0
-    steps = np.hypot(*np.diff(trace.xy_m, axis=0)[same_vehicle].T)
-    speeds = (steps / np.diff(trace.time_s)[same_vehicle])[steps > 0]
-    if speeds.size and mean_speed_m_s > 0:
-        return bool(np.median(speeds) < SLOWER_THAN_REPORTED * mean_speed_m_s)
-    if speeds.size and np.median(speeds) > FASTEST_DEGREES_S:
+    speed = trace.usual_speed_m_s()
+    if speed and mean_speed_m_s > 0:
+        return speed < SLOWER_THAN_REPORTED * mean_speed_m_s
+    if speed > FASTEST_DEGREES_S:
         return False
     if declared:
         return True
-    if not speeds.size and np.ptp(trace.xy_m, axis=0).max() > LARGEST_CITY_DEGREES:
+    if not speed and not could_be(trace.xy_m):
         return False
     raise InputError(
         "x and y may be degrees or metres, and the file has no speeds that would tell. "
@@ -39,21 +35,25 @@ def holds_degrees(trace: Trace, mean_speed_m_s: float, declared: bool) -> bool:
     )
 
 
-def project(trace: Trace) -> Trace:
-    """From longitude and latitude to metres east and north of a sample in the traffic's midst."""
-    if (stray := np.flatnonzero(~in_range(trace.xy_m))).size:
-        raise InputError(f"x and y are degrees, but {trace.describe(stray[0])}.")
-    projection = projection_about(trace.xy_m)
-    return replace(trace, xy_m=to_metres(projection, trace.xy_m), projection=projection)
+def on_earth(trace: Trace) -> np.ndarray:
+    """Which samples are a longitude and a latitude. Receivers write (0, 0) when they have none."""
+    sound = in_range(trace.xy_m) & trace.xy_m.any(axis=1)
+    if sound.sum() <= (~in_range(trace.xy_m)).sum():
+        raise InputError(
+            f"x and y should be longitude and latitude, but {trace.describe(int(sound.argmin()))}."
+        )
+    return sound
 
 
 def projection_about(places: np.ndarray) -> Proj:
-    longitude, latitude = np.quantile(places, 0.5, axis=0, method="lower")
+    """To metres east and north of a point in the midst of these places."""
+    longitude, latitude = (np.quantile(column, 0.5, method="lower") for column in places.T)
     return Proj(proj="aeqd", lon_0=longitude, lat_0=latitude, ellps="WGS84")
 
 
-def to_metres(projection: Proj, places: np.ndarray) -> np.ndarray:
-    return np.stack(projection(*places.T), axis=1)
+def project_in_place(projection: Proj, places: np.ndarray) -> None:
+    for part in np.array_split(places, 1 + len(places) // 1_000_000):
+        part[:, 0], part[:, 1] = projection(*part.T)
 
 
 def could_be(places: np.ndarray) -> bool:

@@ -58,14 +58,18 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
 
 
-def first_bytes(path: Path, count: int = 4) -> bytes:
+def _magic(path: Path) -> bytes:
     with open_bytes(path) as file:
-        return file.read(count)
+        return file.read(4)
+
+
+def is_parquet(path: Path) -> bool:
+    return _magic(path) == b"PAR1"
 
 
 def open_text(path: Path) -> IO[str]:
     """Bytes that are not Unicode are spelt out, so that different names stay different."""
-    encoding = json.detect_encoding(first_bytes(path))
+    encoding = json.detect_encoding(_magic(path))
     return io.TextIOWrapper(open_bytes(path), encoding, errors="backslashreplace")
 
 

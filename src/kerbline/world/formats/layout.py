@@ -9,7 +9,7 @@ from kerbline.errors import InputError
 
 SPACES = " "
 SEPARATORS = (",", ";", "\t", "|", SPACES)
-LINES_SEARCHED = 100
+LINES_SEARCHED = 50
 VALUE = re.compile(r"[-+]?\d[\d.,]*([eE][-+]?\d+)?|\d+[-/.]\w+[-/.]\d+([ T][\d:.]+)?|(?i:nan)")
 
 
@@ -18,6 +18,7 @@ class Layout(NamedTuple):
     header: list[str] | None
     width: int
     skipped: int  # lines above the first row
+    first_row: tuple[str, ...] = ()  # of a table with no header
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -33,12 +34,13 @@ def find_layout(start: str, is_known: Callable[[str], bool]) -> Layout:
     if "\0" in start:
         raise InputError("it is neither text nor Parquet. Save a workbook as CSV; unpack a zip.")
     lines = start.split("\n")[:LINES_SEARCHED]
-    splits = {mark: [split(line, mark) for line in lines] for mark in SEPARATORS}
+    marks = [mark for mark in SEPARATORS if mark in start] or [","]
+    splits = {mark: [split(line, mark) for line in lines] for mark in marks}
     values = {
         mark: [sum(bool(VALUE.fullmatch(cell)) for cell in row) for row in rows]
         for mark, rows in splits.items()
     }
-    separator = max(SEPARATORS, key=lambda mark: _fit(splits[mark], values[mark], is_known))
+    separator = max(marks, key=lambda mark: _fit(splits[mark], values[mark], is_known))
     rows, counts = splits[separator], values[separator]
     known = [len({cell for cell in row if is_known(cell)}) for row in rows]
     if max(known) >= 2:
@@ -50,7 +52,7 @@ def find_layout(start: str, is_known: Callable[[str], bool]) -> Layout:
     for at in reversed(range(first)):
         if not counts[at] and sum(map(bool, rows[at])) >= max(width - 1, 1):
             return Layout(separator, rows[at], len(rows[at]), at + 1)
-    return Layout(separator, None, width, first)
+    return Layout(separator, None, width, first, tuple(rows[first]) if width else ())
 
 
 def _fit(rows: list[list[str]], values: list[int], is_known: Callable[[str], bool]) -> float:

@@ -1,14 +1,14 @@
 """Streaming SUMO's XML."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from xml.parsers import expat
 
 from kerbline.errors import InputError
-from kerbline.world.formats.files import first_bytes, first_text, open_bytes
+from kerbline.world.formats.files import first_text, open_bytes
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 1 << 22
 ENDS_EARLY = {
     expat.errors.codes[message]
     for message in (
@@ -22,15 +22,16 @@ ENDS_EARLY = {
 def is_xml(path: Path) -> bool:
     if path.name.lower().endswith((".xml", ".xml.gz")):
         return True
-    return first_bytes(path) != b"PAR1" and first_text(path).lstrip().startswith("<")
+    return first_text(path).lstrip().startswith("<")
 
 
 def parse(
     path: Path,
     element: Callable[[str, dict[str, str]], None],
     comment: Callable[[str], None] | None = None,
+    edit: Callable[[Iterator[bytes]], Iterator[bytes]] = iter,
 ) -> str:
-    """Call `element` for each one inside the root, whose name is returned."""
+    """Call `element` for each one in the root, whose name is returned. `edit` sees bytes first."""
     parser, roots = expat.ParserCreate(), []
 
     def root(name: str, _: dict[str, str]) -> None:
@@ -42,28 +43,38 @@ def parse(
 
     parser.StartElementHandler, parser.CommentHandler = root, comment
     parser.EntityDeclHandler = entity
+    try:
+        for block in edit(_blocks(path)):
+            parser.Parse(block)
+        parser.Parse(b"", True)
+    except InputError:
+        raise
+    except expat.ExpatError as error:
+        if error.code in ENDS_EARLY:
+            raise InputError(
+                f"it is cut off at line {error.lineno}. Did SUMO finish writing it?"
+            ) from None
+        raise InputError(f"it is not well-formed XML ({error}).") from None
+    except (LookupError, ValueError) as error:
+        if not roots:
+            raise InputError(f"it cannot be read ({error}).") from None
+        cause = f"it has no {error} attribute" if isinstance(error, KeyError) else error
+        raise InputError(f"line {parser.CurrentLineNumber}: {cause}.") from None
+    return roots[0]
+
+
+def mentions(path: Path, text: bytes) -> bool:
+    return any(text in block for block in _blocks(path))
+
+
+def _blocks(path: Path) -> Iterator[bytes]:
+    """Whole lines, unless they are very long."""
     with open_bytes(path) as file:
         if not (block := file.read(BLOCK_BYTES).lstrip()):
             raise InputError("it is empty.")
-        try:
-            while block:
-                parser.Parse(block)
-                block = file.read(BLOCK_BYTES)
-            parser.Parse(b"", True)
-        except InputError:
-            raise
-        except expat.ExpatError as error:
-            if error.code in ENDS_EARLY:
-                raise InputError(
-                    f"it is cut off at line {error.lineno}. Did SUMO finish writing it?"
-                ) from None
-            raise InputError(f"it is not well-formed XML ({error}).") from None
-        except (LookupError, ValueError) as error:
-            if not roots:
-                raise InputError(f"it cannot be read ({error}).") from None
-            cause = f"it has no {error} attribute" if isinstance(error, KeyError) else error
-            raise InputError(f"line {parser.CurrentLineNumber}: {cause}.") from None
-    return roots[0]
+        while block:
+            yield block + file.readline(BLOCK_BYTES)
+            block = file.read(BLOCK_BYTES)
 
 
 def seconds(text: str) -> float:

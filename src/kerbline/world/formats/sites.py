@@ -57,9 +57,10 @@ def _placed(
     with blaming(f"Cannot use the sites {path}"):
         xy, in_degrees = _as_written(path, trace, options)
         if trace is None:
-            return (
-                degrees.to_metres(degrees.projection_about(xy), xy) + middle_m if in_degrees else xy
-            )
+            if in_degrees:
+                degrees.project_in_place(degrees.projection_about(xy), xy)
+                xy += middle_m
+            return xy
         if in_degrees != bool(trace.projection):
             raise InputError(
                 "they are in degrees, but the trace is in metres from an unknown origin. Give x "
@@ -67,14 +68,15 @@ def _placed(
                 if in_degrees
                 else "they are in metres, but the trace is in degrees. Give longitude and latitude."
             )
-        xy_m = degrees.to_metres(trace.projection, xy) if trace.projection else xy
-        away_m = np.hypot(*(xy_m - xy_m.clip(trace.xy_m.min(axis=0), trace.xy_m.max(axis=0))).T)
+        if trace.projection:
+            degrees.project_in_place(trace.projection, xy)
+        away_m = np.hypot(*(xy - xy.clip(trace.xy_m.min(axis=0), trace.xy_m.max(axis=0))).T)
         if away_m.min() > NEAR_TRACE_M:
             raise InputError(
                 f"the nearest is {away_m.min() / 1000:,.0f} km from the trace, so they are of "
                 "another place or in another frame."
             )
-        return xy_m
+        return xy
 
 
 def _as_written(path: Path, trace: Trace | None, options: SiteTable) -> tuple[Sites, bool]:

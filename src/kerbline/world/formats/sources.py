@@ -17,6 +17,7 @@ CHUNK_ROWS = 1 << 20
 
 class FrameSource:
     separator = None
+    first_row: tuple[str, ...] = ()
 
     def __init__(self, frame: pl.LazyFrame) -> None:
         self.frame = frame
@@ -37,7 +38,7 @@ class TextSource:
     def __init__(self, path: Path, is_known: Callable[[str], bool]) -> None:
         self.path = path
         layout = find_layout(first_text(path), is_known)
-        self.separator, self.header, self.width, self.skipped = layout
+        self.separator, self.header, self.width, self.skipped, self.first_row = layout
 
     def chunks(self, columns: list[int]) -> Iterator[pl.DataFrame]:
         """Columns are named by their index. A blank line is a row of nulls."""

@@ -13,7 +13,7 @@ from kerbline.errors import InputError
 from kerbline.world.config import TableOptions
 from kerbline.world.formats import times
 from kerbline.world.formats.fields import DATE, TIME, Field, key
-from kerbline.world.formats.files import first_bytes, open_bytes
+from kerbline.world.formats.files import is_parquet, open_bytes
 from kerbline.world.formats.numbers import decimal_mark, to_numbers
 from kerbline.world.formats.sources import FrameSource, TextSource
 
@@ -41,7 +41,7 @@ class Table:
         options = options or TableOptions()
         if path.is_dir():
             raise InputError("it is a folder. Name one file.")
-        if first_bytes(path) == b"PAR1":
+        if is_parquet(path):
             with _readable(), open_bytes(path) as file:
                 packed = path.suffix.lower() == ".gz"
                 parquet = pl.scan_parquet(file.read() if packed else path, glob=False)

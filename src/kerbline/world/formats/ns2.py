@@ -1,0 +1,117 @@
+"""ns-2 mobility: nodes that are put somewhere, and then sent to one destination after another."""
+
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from kerbline.errors import InputError
+from kerbline.world.formats.files import first_text, open_text
+from kerbline.world.formats.samples import MOST_SAMPLES, Samples
+from kerbline.world.formats.sources import CHUNK_CHARACTERS
+
+STEP_S = 1.0
+MOVES = r"(?i)\$node_\s*\(\w+\)\s+(setdest|set\s+[XY]_)\s"
+NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?"
+COMMAND = (
+    rf'(?i)^\s*(?:\$ns_?\s+at\s+(?<time>{NUMBER})\s+["{{]\s*)?\\?\$node_\s*\((?<node>\w+)\)\s+'
+    rf"(?:set\s+X_\s+(?<put_x>{NUMBER})|set\s+Y_\s+(?<put_y>{NUMBER})"
+    rf'|setdest\s+(?<x>{NUMBER})\s+(?<y>{NUMBER})\s+(?<speed>{NUMBER}))\s*(?<end>["}}])?[\s;]*(?:#.*)?$'
+)
+
+
+def is_ns2(path: Path) -> bool:
+    return path.suffix.lower() == ".tcl" or bool(re.search(MOVES, first_text(path)))
+
+
+def read_ns2(path: Path, samples: Samples) -> None:
+    samples.begin("ns-2", in_degrees=False)
+    commands = pl.concat([pl.DataFrame(), *_commands(path)], how="diagonal")
+    if commands.is_empty():
+        raise InputError("it has no `$node_(i) set X_` or `setdest` command, so it moves no nodes.")
+    if _is_exported(commands):
+        samples.add(
+            commands.drop_nulls("x").select(
+                "time", "x", "y", vehicle=pl.col("node").cast(pl.String)
+            )
+        )
+        return
+    commands = commands.sort("time", maintain_order=True)
+    paths = {
+        str(node): _follow(str(node), own)
+        for (node,), own in commands.group_by("node", maintain_order=True)
+    }
+    end_s = max(corners[-1, 0] for corners in paths.values())
+    if len(paths) * end_s / STEP_S > MOST_SAMPLES:
+        raise InputError(
+            f"{len(paths):,} nodes for {end_s:,.0f} s exceed the limit of {MOST_SAMPLES:,} samples."
+        )
+    time_s = np.unique(np.append(np.arange(0, end_s, STEP_S), end_s))
+    for node, corners in paths.items():
+        x, y = (np.interp(time_s, corners[:, 0], corners[:, axis]) for axis in (1, 2))
+        samples.add(pl.DataFrame({"vehicle": node, "time": time_s, "x": x, "y": y}))
+
+
+def _commands(path: Path) -> Iterator[pl.DataFrame]:
+    read = 0
+    with open_text(path) as file:
+        while block := file.readlines(CHUNK_CHARACTERS):
+            lines = pl.Series(block)
+            wanted = lines.str.contains(MOVES) & ~lines.str.contains(r"^\s*#")
+            found = lines.str.strip_chars().str.extract_groups(COMMAND).struct.unnest()
+            broken = found["node"].is_null() | (found["time"].is_null() != found["end"].is_null())
+            if (at := (wanted & broken).arg_true()).len():
+                raise InputError(
+                    f"line {read + at[0] + 1} is cut off or wrong: {block[at[0]].strip()!r:.80}."
+                )
+            read += len(block)
+            if read > MOST_SAMPLES:
+                raise InputError(f"it has more than {MOST_SAMPLES:,} lines, which is the limit.")
+            numbers = pl.exclude("node", "end").cast(pl.Float64)
+            yield found.filter(wanted).select(pl.col("node").cast(pl.Categorical), numbers)
+
+
+def _is_exported(commands: pl.DataFrame) -> bool:
+    """SUMO's traceExporter first sends each node to where it is, and then gives every sample."""
+    earliest = pl.col("time").arg_min()
+    nodes = commands.group_by("node").agg(
+        stays=(pl.col("x").get(earliest) == pl.col("put_x").max())
+        & (pl.col("y").get(earliest) == pl.col("put_y").max()),
+        step_s=pl.col("time").drop_nulls().sort().diff().round(3).median(),
+        longest_s=pl.col("time").drop_nulls().sort().diff().round(3).quantile(0.9),
+    )
+    steps_s = pl.concat([nodes["step_s"], nodes["longest_s"]]).drop_nulls()
+    return (
+        nodes["stays"].fill_null(False).all()
+        and steps_s.len() > 0
+        and (steps_s == steps_s.median()).sum() > 0.75 * steps_s.len()
+    )
+
+
+def _follow(node: str, commands: pl.DataFrame) -> np.ndarray:
+    """The time and place of each corner in a node's path."""
+    placed = commands.filter(pl.col("time").fill_null(0) <= 0)
+    start = [placed[axis].drop_nulls().last() for axis in ("put_x", "put_y")]
+    if None in start:
+        raise InputError(f"node {node} has no starting place (`set X_` and `set Y_`).")
+    corners = [np.array([0.0, *start])]
+    for command in commands.with_columns(pl.col("time").fill_null(0).clip(0)).iter_rows(named=True):
+        time_s, last = command["time"], corners[-1]
+        here = np.array([time_s, *last[1:]])
+        if last[0] > time_s:  # sent elsewhere before it arrived
+            corners.pop()
+            here = last + (corners[-1] - last) * (last[0] - time_s) / (last[0] - corners[-1][0])
+            here[0] = time_s
+        corners.append(here)
+        if command["x"] is None:
+            put = [time_s, command["put_x"], command["put_y"]]
+            corners.append(
+                np.array([old if new is None else new for old, new in zip(here, put, strict=True)])
+            )
+        elif command["speed"] > 0:
+            goal = command["x"], command["y"]
+            corners.append(np.array([time_s + math.dist(here[1:], goal) / command["speed"], *goal]))
+    return np.array(corners)

@@ -1,0 +1,131 @@
+"""Traces in tables: any with the usual names, and the layouts of well-known data sets."""
+
+import re
+from collections.abc import Iterator
+
+import polars as pl
+
+from kerbline.errors import InputError
+from kerbline.world.config import Coordinates, TraceTable
+from kerbline.world.formats import apolloscape
+from kerbline.world.formats.fields import DATE, METRES, POSITION, SECONDS, TIME, VEHICLE, Field
+from kerbline.world.formats.positions import find_position
+from kerbline.world.formats.samples import Samples
+from kerbline.world.formats.table import Column, Table
+
+SPEED = Field(
+    "text", "vehicle_speed speed velocity", dict.fromkeys(("ms", "mps", "kmh", "mph"), 1.0)
+)
+KIND = Field("text", "agent_type object_type")
+LOCATION = Field("text", "location")
+NGSIM_TIME = Field("time", "global_time")
+NGSIM_X = Field("number", "global_x local_x")
+NGSIM_Y = Field("number", "global_y local_y")
+NGSIM_WIDTHS = (18, 24)  # of the original text files, for motorways and for streets
+FIELDS = (
+    VEHICLE,
+    TIME,
+    DATE,
+    *POSITION,
+    NGSIM_TIME,
+    NGSIM_X,
+    NGSIM_Y,
+    *apolloscape.FIELDS.values(),
+)
+
+
+def read_tracks(
+    table: Table, samples: Samples, coordinates: Coordinates, options: TraceTable, name: str | None
+) -> None:
+    """`name` is that of the vehicle, should a file in a folder have no column for it."""
+    named = options.vehicle_column or options.time_column or options.x_column or options.y_column
+    if not named and _is_ngsim(table):
+        chunks = _ngsim(table, samples, options)
+    elif not named and _is_t_drive(table):
+        chunks = _t_drive(table, samples)
+    elif not named and apolloscape.columns_of(table):
+        chunks = _apolloscape(table, samples)
+    else:
+        chunks = _any_table(table, samples, coordinates, options, name)
+    for rows in chunks:
+        if "kind" in rows.columns:
+            walks = rows["kind"].str.contains("(?i)pedestrian|person").fill_null(False)
+            samples.counts["passed_over"] += int(walks.sum())
+            rows = rows.filter(~walks)
+        if "speed" in rows.columns:
+            speed = pl.col("speed").str.replace(",", ".").cast(pl.Float64, strict=False)
+            rows = rows.with_columns(speed)
+        # A row with only a time is how SUMO writes a step with no vehicles.
+        rows = rows.filter(pl.any_horizontal(pl.col("vehicle", "x", "y").is_not_null()))
+        complete = rows.drop_nulls(["vehicle", "time", "x", "y"])
+        samples.counts["incomplete"] += rows.height - complete.height
+        samples.add(complete)
+
+
+def _any_table(
+    table: Table, samples: Samples, coordinates: Coordinates, options: TraceTable, name: str | None
+) -> Iterator[pl.DataFrame]:
+    vehicle = table.find(VEHICLE, options.vehicle_column)
+    time = table.find_time(options.time_column, options.time_unit)
+    if not time or not (vehicle or name):
+        missing = "time" if not time else "vehicle"
+        raise InputError(
+            f"it has no column for the {missing}. {table.listing()} Give its name or number as "
+            f"traffic.table.{missing}_column (--{missing}-column)."
+        )
+    x, y, in_degrees = find_position(table, options, prefer_degrees=coordinates != "metres")
+    samples.begin("table", in_degrees, x.scale or 1.0)
+    speed = table.find(SPEED) if in_degrees is None else None
+    for rows in table.chunks(
+        vehicle=vehicle, time=time, x=x, y=y, speed=speed, kind=table.find(KIND)
+    ):
+        yield rows if vehicle else rows.with_columns(vehicle=pl.lit(name))
+
+
+def _apolloscape(table: Table, samples: Samples) -> Iterator[pl.DataFrame]:
+    samples.begin("ApolloScape", in_degrees=False)
+    objects = apolloscape.read_recording(table)
+    vehicles = objects.filter(pl.col("kind").is_in(apolloscape.VEHICLES))
+    samples.counts["passed_over"] += objects.height - vehicles.height
+    time = pl.col("frame") * apolloscape.FRAME_S
+    yield vehicles.select(vehicle=pl.col("object").cast(pl.String), time=time, x="x_m", y="y_m")
+
+
+def _ngsim(table: Table, samples: Samples, options: TraceTable) -> Iterator[pl.DataFrame]:
+    """Feet and milliseconds, unless the options say that the file has been converted."""
+    unit_m = METRES.get(options.length_unit, METRES["ft"])
+    unit_s = SECONDS.get(options.time_unit, SECONDS["ms"])
+    samples.begin("NGSIM", False, unit_m)
+    found = [table.find(field) for field in (VEHICLE, NGSIM_TIME, NGSIM_X, NGSIM_Y)]
+    vehicle, time, x, y = [column.at for column in found if column] or (0, 3, 6, 7)
+    locations: set[str] = set()
+    for rows in table.chunks(
+        vehicle=Column(vehicle, "text"),
+        time=Column(time, "number", unit_s),
+        x=Column(x, "number", unit_m),
+        y=Column(y, "number", unit_m),
+        location=table.find(LOCATION),
+    ):
+        locations.update(rows.get_column("location", default=pl.Series()).drop_nulls().unique())
+        if len(locations) > 1:
+            raise InputError(f"it holds several locations, {sorted(locations)}. Keep one of them.")
+        yield rows
+
+
+def _is_ngsim(table: Table) -> bool:
+    if table.has_header:
+        return all(table.find(field) for field in (VEHICLE, NGSIM_TIME, NGSIM_X, NGSIM_Y))
+    return table.width in NGSIM_WIDTHS and bool(
+        re.fullmatch(r"\d{10,13}", table.source.first_row[3])
+    )
+
+
+def _t_drive(table: Table, samples: Samples) -> Iterator[pl.DataFrame]:
+    samples.begin("T-Drive")
+    samples.suggests_degrees = True
+    kinds = {"vehicle": "text", "time": "time", "x": "number", "y": "number"}
+    return table.chunks(**{name: Column(at, kinds[name]) for at, name in enumerate(kinds)})
+
+
+def _is_t_drive(table: Table) -> bool:
+    return not table.has_header and table.width == 4 and ":" in table.source.first_row[1]
