@@ -1,0 +1,151 @@
+"""The Python client.
+
+with Client("cluster") as client:
+    receipt = client.submit("car 7 offloaded task 12 to RSU 3")
+"""
+
+import secrets
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+from time import monotonic
+from typing import NamedTuple, Self
+
+from kerbline.consensus import transactions
+from kerbline.consensus.network.cluster import FIRST_CLIENT, Cluster
+from kerbline.consensus.network.link import HANDSHAKE_S
+from kerbline.consensus.network.requests import PAYLOAD_BYTES, Status
+from kerbline.consensus.network.session import Pending, Session
+from kerbline.consensus.transactions import NONCE_BYTES
+from kerbline.errors import InputError
+from kerbline.ledger.store import LedgerError
+
+TIMEOUT_S = 15.0
+WINDOW, WINDOW_BYTES = 600, 2**21  # what may be on its way at once
+_SIGNED_AT_ONCE = 100
+
+
+class NoQuorumError(LedgerError):
+    """No receipt came in time. What was sent may still commit."""
+
+
+class BusyError(LedgerError):
+    """No receipt came in time, and the replicas said that their pools were full."""
+
+
+class Receipt(NamedTuple):
+    """f + 1 replicas, so at least one honest one, have the transaction on disk in this block."""
+
+    number: int  # its place among the payloads given, from 0
+    id: bytes
+    block: int
+    is_new: bool  # false if it had been committed before this call
+    latency_s: float
+
+
+class Client:
+    def __init__(
+        self, folder: str | Path, name: str = FIRST_CLIENT, timeout_s: float = TIMEOUT_S
+    ) -> None:
+        if not 0 < timeout_s <= 1e6:
+            raise InputError(f"The timeout must be above 0 s and at most 1e6 s, not {timeout_s}.")
+        self.cluster, self._timeout_s = Cluster.open(folder), timeout_s
+        self._signer = self.cluster.signer(name)
+        self._session = Session(self.cluster, name)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def submit(self, payload: str | bytes, label: str | None = None) -> Receipt:
+        [receipt] = self.submit_all([payload], label)
+        return receipt
+
+    def submit_all(
+        self, payloads: Iterable[str | bytes], label: str | None = None, window: int = WINDOW
+    ) -> Iterator[Receipt]:
+        """Receipts in the payloads' order. Payloads are sent as the receipts are read.
+
+        With no label, every payload is a new transaction. With one, the call is safe to repeat:
+        the n-th copy of a payload under that label commits once, however often it is sent.
+        """
+        session, unsent = self._session, self._sign(payloads, label)
+        flight: deque[Pending] = deque()
+        flight_bytes, numbers = 0, count()
+        try:
+            while True:
+                batch: list[Pending] = []
+                room = min(window - len(flight), _SIGNED_AT_ONCE)
+                while (
+                    len(batch) < room
+                    and flight_bytes < WINDOW_BYTES
+                    and (new := next(unsent, None))
+                ):
+                    batch.append(new)
+                    flight_bytes += len(new.transaction)
+                if batch:
+                    flight += session.send(batch)
+                elif not flight:
+                    return
+                elif error := self._wait_for(flight[0]):
+                    numbered = zip(numbers, flight, strict=False)
+                    yield from (_receipt(number, each) for number, each in numbered if each.height)
+                    raise error
+                while flight and flight[0].height:
+                    flight_bytes -= len(flight[0].transaction)
+                    yield _receipt(next(numbers), flight.popleft())
+        finally:
+            with session.news:
+                for each in flight:
+                    session.pending.pop(each.id, None)
+
+    def status(self) -> list[Status | None]:
+        """Each replica's own account of itself, or None if it does not answer."""
+        session, replicas = self._session, range(len(self.cluster.layout.replicas))
+        with session.news:
+            session.ask()
+            patience_s = min(self._timeout_s, HANDSHAKE_S)
+            session.news.wait_for(lambda: len(session.statuses) == len(replicas), patience_s)
+            return [session.statuses.get(index) for index in replicas]
+
+    def _sign(self, payloads: Iterable[str | bytes], label: str | None) -> Iterator[Pending]:
+        copies: Counter[bytes] = Counter()
+        for given in payloads:
+            payload = given.encode() if isinstance(given, str) else given
+            if len(payload) > PAYLOAD_BYTES:
+                raise InputError(
+                    f"A payload has {len(payload):,} bytes; the most is {PAYLOAD_BYTES:,}."
+                )
+            if label is None:
+                nonce = secrets.randbits(8 * NONCE_BYTES)
+            else:
+                copies[digest := sha256(payload).digest()] += 1
+                seed = f"{copies[digest]} {label}".encode(errors="surrogateescape")
+                nonce = int.from_bytes(sha256(seed).digest()[:NONCE_BYTES])
+            signed = transactions.create(self._signer, nonce, payload)
+            yield Pending(transactions.identify(signed), signed, monotonic(), self._session.height)
+
+    def _wait_for(self, pending: Pending) -> LedgerError | None:
+        session, start_s, committee = self._session, monotonic(), self.cluster.committee
+        with session.news:
+            if session.news.wait_for(lambda: pending.height, self._timeout_s):
+                return None
+            answering = sum(status is not None for status in session.statuses.values())
+        late = f"No receipt came within {self._timeout_s:g} s"
+        if session.busy_s > start_s and answering >= committee.quorum:
+            return BusyError(f"{late}: the cluster is busy, and its pools are full.")
+        return NoQuorumError(
+            f"{late}: no quorum was reached. {answering} of {len(committee.keys)} replicas answer, "
+            f"and a commit needs {committee.quorum} that can reach each other."
+        )
+
+
+def _receipt(number: int, done: Pending) -> Receipt:
+    return Receipt(number, done.id, done.height, done.height > done.known_height, done.latency_s)
