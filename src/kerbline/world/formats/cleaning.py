@@ -29,7 +29,7 @@ def clean(samples: Samples, coordinates: Coordinates, options: TraceTable) -> Tr
     distinct = len(columns[0])
     _check_finite(Trace(names, *columns))
     in_degrees = {"auto": samples.in_degrees, "degrees": True, "metres": False}[coordinates]
-    mean_speed_m_s = samples.speeds_m_s / read
+    mean_speed_m_s = samples.mean_speed_m_s
     if mean_speed_m_s and not as_written and options.time_unit == "auto":
         _check_pace(Trace(names, *columns).usual_speed_m_s() / mean_speed_m_s)
     if in_degrees is None:

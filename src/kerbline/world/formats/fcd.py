@@ -18,8 +18,8 @@ from kerbline.world.formats.samples import Samples
 # SUMO repeats its options in a comment, which is the only place that says x and y are degrees.
 GEO_OPTION = re.compile(r'<fcd-output\.geo\s+value="(true|1|yes|on|x|t)"', re.IGNORECASE)
 TEXT, NUMBER = r"[ -~&&[^\x22&<]]", r"-?[0-9]+(?:\.[0-9]+)?"
-START = rf'^[ \t]*<vehicle id="({TEXT}*)" x="({NUMBER})" y="({NUMBER})"'
-PLAIN_LINE = rf'{START}(?: [a-zA-Z]+="{TEXT}*")*/>\r?$'
+PLAIN_LINE = rf'^[ \t]*<vehicle id="{TEXT}*" x="{NUMBER}" y="{NUMBER}"( [a-zA-Z]+="{TEXT}*")*/>\r?$'
+SPEEDS_A_BLOCK = 2000
 STAND_IN = "kerbline-lines"
 COLUMNS = {"vehicle": pl.String, "x": pl.Float64, "y": pl.Float64, "speed": pl.Float64}
 
@@ -72,23 +72,12 @@ class _Reader:
         self.samples.suggests_degrees |= bool(GEO_OPTION.search(text))
 
     def _take_plain_lines(self, block: bytes) -> bytes:
-        lines = pl.Series(block.decode("latin-1").split("\n"))
+        """Every line stays, if only as a blank one, so that errors name the right line."""
+        lines = pl.Series([block.decode("latin-1")]).str.split("\n")[0]
         is_plain = lines.str.contains(PLAIN_LINE)
-        plain = lines.filter(is_plain)
-        self.plain = (
-            plain.str.extract_groups(START)
-            .struct.rename_fields(["vehicle", "x", "y"])
-            .struct.unnest()
-            .with_columns(speed=plain.str.extract(rf' speed="({NUMBER})"'))
-            .cast(pl.Schema(COLUMNS))
-        )
-        # Every line stays, if only as a blank one, so that errors name the right line.
-        first, last = (
-            np.flatnonzero(np.diff(is_plain.to_numpy(), prepend=False, append=False))
-            .reshape(-1, 2)
-            .T
-        )
-        rows = last - first
+        self.plain = _fields(lines.filter(is_plain))
+        edges = np.flatnonzero(np.diff(is_plain.to_numpy(), prepend=False, append=False))
+        first, rows = edges[::2], edges[1::2] - edges[::2]
         stand_ins = [
             f'<{STAND_IN} block="{self.blocks}" first="{end - count}" rows="{count}"/>'
             for end, count in zip(rows.cumsum().tolist(), rows.tolist(), strict=True)
@@ -103,3 +92,12 @@ class _Reader:
             found = pl.concat([self.plain, pl.DataFrame(self.parsed, COLUMNS, orient="row")])
             self.samples.add(found[row].with_columns(time=np.repeat(time_s, rows)))
         self.parsed, self.runs = [], []
+
+
+def _fields(lines: pl.Series) -> pl.DataFrame:
+    """Speeds serve only to tell degrees from metres, for which a few are enough."""
+    cells = lines.str.split_exact('"', 5).struct.unnest()
+    speed = lines.head(SPEEDS_A_BLOCK).str.extract(rf' speed="({NUMBER})"')
+    speed = speed.extend_constant(None, len(lines) - len(speed))
+    found = cells.select(vehicle="field_1", x="field_3", y="field_5", speed=speed)
+    return found.cast(pl.Schema(COLUMNS))

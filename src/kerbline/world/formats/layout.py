@@ -31,7 +31,7 @@ def find_layout(start: str, is_known: Callable[[str], bool]) -> Layout:
     """The header is the line with most known names. Failing that, it is just above the values."""
     if not start.strip():
         raise InputError("it is empty.")
-    if "\0" in start:
+    if start.count("\0") > 3:
         raise InputError("it is neither text nor Parquet. Save a workbook as CSV; unpack a zip.")
     lines = start.split("\n")[:LINES_SEARCHED]
     marks = [mark for mark in SEPARATORS if mark in start] or [","]
@@ -55,9 +55,9 @@ def find_layout(start: str, is_known: Callable[[str], bool]) -> Layout:
     return Layout(separator, None, width, first, tuple(rows[first]) if width else ())
 
 
-def _fit(rows: list[list[str]], values: list[int], is_known: Callable[[str], bool]) -> float:
-    """How well a separator cuts lines into names and values. A title's words count for little."""
+def _fit(rows: list[list[str]], values: list[int], is_known: Callable[[str], bool]) -> tuple[int, float]:
+    """How well a separator cuts lines into names or, failing those, into values."""
     widths = [len(row) for row in rows if any(row)] or [0]
     usual = max(set(widths), key=widths.count)
     names = max((sum(map(is_known, row)) for row in rows if len(row) == usual), default=0)
-    return names + sum(values) / len(widths)
+    return (names, 0.0) if names >= 2 else (0, sum(values) / len(widths))

@@ -21,7 +21,7 @@ class Samples:
         self.in_degrees: bool | None = None  # None unless a header or a format settles it
         self.suggests_degrees = False
         self.unit_m = 1.0
-        self.speeds_m_s = 0.0  # the sum of those reported
+        self._speeds = np.zeros(2)  # the sum of those reported, and their number
         self.counts: Counter[str] = Counter()
         self.files: list[tuple[str, int]] = []  # each one's name, and its first sample
         self.numbers: dict[str, int] = {}
@@ -30,6 +30,10 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self._vehicle)
+
+    @property
+    def mean_speed_m_s(self) -> float:
+        return float(self._speeds[0] / max(self._speeds[1], 1))
 
     def begin(self, format_: str, in_degrees: bool | None = None, unit_m: float = 1.0) -> None:
         if len(self) and (self.in_degrees, self.unit_m) != (in_degrees, unit_m):
@@ -50,7 +54,8 @@ class Samples:
         self._xy.frombytes(rows.select("x", "y").to_numpy().tobytes())
         self._times.append(rows.select("^time.*$"))
         if "speed" in rows.columns:
-            self.speeds_m_s += float(rows["speed"].fill_nan(None).abs().sum())
+            speed = rows["speed"].fill_nan(None).abs()
+            self._speeds += speed.sum(), speed.count()
 
     def take(self, date_order: str) -> tuple[list[str], list[np.ndarray]]:
         """Names, and the columns vehicle, time and position. No copy is kept, to spare memory."""

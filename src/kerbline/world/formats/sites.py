@@ -28,17 +28,18 @@ def read_sites(path: str | Path, trace: Trace | None, table: SiteTable | None = 
 
     With no trace, degrees are projected about their own middle.
     """
-    return _placed(path, trace, table or SiteTable(), np.zeros(2))
+    return _placed(path, trace, table or SiteTable(), np.zeros(2), None)
 
 
 def sites_in_area(
-    path: str | Path, trace: Trace | None, city: City, table: SiteTable | None = None
+    path: str | Path, trace: Trace | None, city: City, table: SiteTable | None = None, beside: str | Path | None = None
 ) -> Sites:
     """Those inside the city's area, counted from its south-west corner as its vehicles are.
 
-    With no trace, the middle of sites in degrees is put at the area's centre.
+    With no trace, the middle of sites in degrees is put at the area's centre. To keep two
+    tables in step, read the second `beside` the first, whose middle is then the one used.
     """
-    sites_m = _placed(path, trace, table or SiteTable(), np.full(2, city.side_m / 2))
+    sites_m = _placed(path, trace, table or SiteTable(), np.full(2, city.side_m / 2), beside)
     sites_m = sites_m - city.corner_m
     outside_m = np.hypot(*(sites_m - sites_m.clip(0, city.side_m)).T)
     if outside_m.min() > 0:
@@ -51,14 +52,15 @@ def sites_in_area(
 
 
 def _placed(
-    path: str | Path, trace: Trace | None, options: SiteTable, middle_m: np.ndarray
+    path: str | Path, trace: Trace | None, options: SiteTable, middle_m: np.ndarray, beside: str | Path | None
 ) -> Sites:
     path = existing("table of sites", path)
     with blaming(f"Cannot use the sites {path}"):
         xy, in_degrees = _as_written(path, trace, options)
         if trace is None:
             if in_degrees:
-                degrees.project_in_place(degrees.projection_about(xy), xy)
+                first, alike = _as_written(Path(beside or path).expanduser(), None, options)
+                degrees.project_in_place(degrees.projection_about(first if alike else xy), xy)
                 xy += middle_m
             return xy
         if in_degrees != bool(trace.projection):

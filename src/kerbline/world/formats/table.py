@@ -18,6 +18,7 @@ from kerbline.world.formats.numbers import decimal_mark, to_numbers
 from kerbline.world.formats.sources import FrameSource, TextSource
 
 MOST_ROWS = 50_000_000
+TOTAL = r"(?i)^\s*((grand )?totals?|sum)\s*:?\s*$"
 BLANKS = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", r"\n"]
 
 
@@ -95,11 +96,11 @@ class Table:
         wanted = {at for c in chosen.values() for at in (c.at, c.date_at) if at is not None}
         rows, kept, mark = 0, 0, self.options.decimal
         with _readable():
-            for cells in self.source.chunks(sorted(wanted)):
+            for cells in self.source.chunks(sorted(wanted | {0})):
                 cells, rows = cells.with_row_index("row", rows), rows + cells.height
                 if rows > MOST_ROWS:
                     raise InputError(f"it has more than {MOST_ROWS:,} rows, which is the limit.")
-                cells = cells.filter(~self._is_filler(cells))
+                cells = cells.filter(~self._is_filler(cells, wanted))
                 numeric = [cells[str(c.at)] for c in chosen.values() if c.kind != "text"]
                 text = [column for column in numeric if column.dtype == pl.String]
                 if text and self.options.decimal == "auto" and mark != "comma":
@@ -119,14 +120,16 @@ class Table:
             first = rows.sort("row").row(0, named=True)
             raise InputError(f"{self.source.place(first['row'])}: {cause.format_map(first)}.")
 
-    def _is_filler(self, cells: pl.DataFrame) -> pl.Expr:
-        """A blank row, or the header again where files were joined end to end."""
-        return pl.all_horizontal(
-            pl.col(at).str.strip_chars("\ufeff \t").is_in(["", self.names[int(at)]]).fill_null(True)
-            if cells[at].dtype == pl.String
-            else pl.col(at).is_null()
-            for at in cells.columns[1:]
+    def _is_filler(self, cells: pl.DataFrame, wanted: set[int]) -> pl.Expr:
+        """A blank row, one of totals, or the header again where files were joined end to end."""
+        blank = pl.all_horizontal(
+            pl.col(str(at)).str.strip_chars("\ufeff \t").is_in(["", self.names[at]]).fill_null(True)
+            if cells[str(at)].dtype == pl.String
+            else pl.col(str(at)).is_null()
+            for at in wanted
         )
+        is_text = cells["0"].dtype == pl.String
+        return blank | pl.col("0").str.contains(TOTAL).fill_null(False) if is_text else blank
 
     def _convert(self, cells: pl.DataFrame, column: Column, mark: str) -> list[pl.Series]:
         """One reading, or two of dates that may have the day or the month first."""

@@ -114,11 +114,14 @@ def _midnight_s(date: str) -> tuple[float, float] | tuple[None, None]:
     if not date:
         return 0.0, 0.0
     words = re.findall(r"\d+|[^\W\d_]+", NOISE.sub("", date))
+    dotted = re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", date)  # nobody puts the month first with dots
     date = " ".join(word if word.isdigit() else word[:3] for word in words)
     day_first = _parsed(date, *CLEAR_DATES, "%d %m %Y", "%d %m %y")
     month_first = _parsed(date, *CLEAR_DATES, "%m %d %Y", "%m %d %y")
     if math.isnan(day_first) and math.isnan(month_first):
         return None, None
+    if dotted and not math.isnan(day_first):
+        return day_first, day_first
     return day_first, month_first
 
 

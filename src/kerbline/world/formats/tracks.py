@@ -8,7 +8,7 @@ import polars as pl
 from kerbline.errors import InputError
 from kerbline.world.config import Coordinates, TraceTable
 from kerbline.world.formats import apolloscape
-from kerbline.world.formats.fields import DATE, METRES, POSITION, SECONDS, TIME, VEHICLE, Field
+from kerbline.world.formats.fields import DATE, METRES, POSITION, SECONDS, TIME, VEHICLE, Field, key
 from kerbline.world.formats.positions import find_position
 from kerbline.world.formats.samples import Samples
 from kerbline.world.formats.table import Column, Table
@@ -17,6 +17,7 @@ SPEED = Field(
     "text", "vehicle_speed speed velocity", dict.fromkeys(("ms", "mps", "kmh", "mph"), 1.0)
 )
 KIND = Field("text", "agent_type object_type")
+LANE, EDGE = Field("text", "vehicle_lane lane"), Field("text", "vehicle_edge edge")
 LOCATION = Field("text", "location")
 NGSIM_TIME = Field("time", "global_time")
 NGSIM_X = Field("number", "global_x local_x")
@@ -48,10 +49,9 @@ def read_tracks(
     else:
         chunks = _any_table(table, samples, coordinates, options, name)
     for rows in chunks:
-        if "kind" in rows.columns:
-            walks = rows["kind"].str.contains("(?i)pedestrian|person").fill_null(False)
-            samples.counts["passed_over"] += int(walks.sum())
-            rows = rows.filter(~walks)
+        walks = _walks(rows)
+        samples.counts["passed_over"] += int(walks.sum())
+        rows = rows.filter(~walks)
         if "speed" in rows.columns:
             speed = pl.col("speed").str.replace(",", ".").cast(pl.Float64, strict=False)
             rows = rows.with_columns(speed)
@@ -62,9 +62,21 @@ def read_tracks(
         samples.add(complete)
 
 
+def _walks(rows: pl.DataFrame) -> pl.Series:
+    """In SUMO's own tables only the lane tells: a person has an edge in its place."""
+    if "kind" in rows.columns:
+        return rows["kind"].str.contains("(?i)pedestrian|person").fill_null(False)
+    if {"lane", "edge"} <= set(rows.columns) and rows["lane"].count():
+        return rows["lane"].is_null() & rows["edge"].is_not_null()
+    return pl.repeat(False, rows.height, eager=True)
+
+
 def _any_table(
     table: Table, samples: Samples, coordinates: Coordinates, options: TraceTable, name: str | None
 ) -> Iterator[pl.DataFrame]:
+    if "vehicleid" not in table.keys and {"personlane", "containerlane"} & set(table.keys):
+        # SUMO names the columns after whatever moves first.
+        table.keys = [re.sub("^(person|container)", "vehicle", word) for word in table.keys]
     vehicle = table.find(VEHICLE, options.vehicle_column)
     time = table.find_time(options.time_column, options.time_unit)
     if not time or not (vehicle or name):
@@ -75,10 +87,10 @@ def _any_table(
         )
     x, y, in_degrees = find_position(table, options, prefer_degrees=coordinates != "metres")
     samples.begin("table", in_degrees, x.scale or 1.0)
-    speed = table.find(SPEED) if in_degrees is None else None
-    for rows in table.chunks(
-        vehicle=vehicle, time=time, x=x, y=y, speed=speed, kind=table.find(KIND)
-    ):
+    hints = {"speed": table.find(SPEED) if in_degrees is None else None, "kind": table.find(KIND)}
+    if edge := table.find(EDGE):
+        hints |= {"edge": edge, "lane": table.find(LANE)}
+    for rows in table.chunks(vehicle=vehicle, time=time, x=x, y=y, **hints):
         yield rows if vehicle else rows.with_columns(vehicle=pl.lit(name))
 
 
@@ -106,7 +118,8 @@ def _ngsim(table: Table, samples: Samples, options: TraceTable) -> Iterator[pl.D
         y=Column(y, "number", unit_m),
         location=table.find(LOCATION),
     ):
-        locations.update(rows.get_column("location", default=pl.Series()).drop_nulls().unique())
+        if "location" in rows.columns:
+            locations.update(map(key, rows["location"].drop_nulls().unique()))
         if len(locations) > 1:
             raise InputError(f"it holds several locations, {sorted(locations)}. Keep one of them.")
         yield rows
