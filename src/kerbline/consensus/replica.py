@@ -162,6 +162,8 @@ class Replica:
     def _count_timeout(self, sender: int, timeout: Timeout) -> None:
         if timeouts := self._pacemaker.count_timeout(sender, timeout):
             self._change_term(timeouts)
+            if (leader := self.committee.leader(self.view)) != self.index:
+                self.greet(leader)
         elif self._pacemaker.should_join(self.index, self.view):
             self._give_up()
 

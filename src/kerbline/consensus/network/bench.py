@@ -21,18 +21,16 @@ def measure(
 ) -> dict[str, float]:
     """One client keeps `window` transactions on their way. Its signing is inside the timing."""
     payloads = (os.urandom(payload_bytes) for _ in range(count))
-    with TemporaryDirectory(prefix="kerbline-", dir=parent) as folder:
-        with LocalCluster(Path(folder), replicas) as local:
-            local.start()
-            with Client(folder) as client:
-                idle_s = [
-                    client.submit(bytes(payload_bytes)).latency_s for _ in range(_IDLE_COMMITS)
-                ]
-                start_s = monotonic()
-                latencies_s = [
-                    each.latency_s for each in client.submit_all(payloads, window=window)
-                ]
-                elapsed_s = monotonic() - start_s
+    with (
+        TemporaryDirectory(prefix="kerbline-", dir=parent) as folder,
+        LocalCluster(Path(folder), replicas) as local,
+    ):
+        local.start()
+        with Client(folder) as client:
+            idle_s = [client.submit(bytes(payload_bytes)).latency_s for _ in range(_IDLE_COMMITS)]
+            start_s = monotonic()
+            latencies_s = [each.latency_s for each in client.submit_all(payloads, window=window)]
+            elapsed_s = monotonic() - start_s
     return {
         "tx_per_s": round(count / elapsed_s, 1),
         "latency_p50_s": round(median(latencies_s), 4),

@@ -125,7 +125,9 @@ class Cluster:
 
     def signer(self, who: int | str) -> Signer:
         """The private key of a replica, by its index, or of a client, by its name."""
-        known = {**dict(enumerate(self.layout.replicas)), **self.layout.clients}
+        known: dict[int | str, Identity] = dict(
+            [*enumerate(self.layout.replicas), *self.layout.clients.items()]
+        )
         if who in known:
             return keys.load(self.key_path(who), known[who].certificate)
         if isinstance(who, int):
