@@ -1,6 +1,5 @@
 """The command line: arguments and printing only."""
 
-import json
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -9,9 +8,9 @@ from typing import Annotated
 import typer
 
 import kerbline
+from kerbline.cli import data, ledger, privacy
 from kerbline.errors import InputError, suggest
 from kerbline.experiment import spec
-from kerbline.world.config import Coordinates
 
 WRONG_INPUT = 2
 
@@ -30,7 +29,7 @@ def main() -> None:
 def _options(
     show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
 ) -> None:
-    """From a city's traffic to trained offloading policies and a comparison you can defend."""
+    """From a city's traffic to trained policies and a comparison you can defend."""
     if show_version:
         print(version("kerbline"))
         raise typer.Exit
@@ -40,7 +39,7 @@ def _options(
 def run(
     experiment: Annotated[str, typer.Argument(help="A preset's name or a TOML file.")],
     trace: Annotated[
-        str | None, typer.Option(metavar="PATH", help="SUMO FCD, in place of built-in traffic.")
+        str | None, typer.Option(metavar="PATH", help="A trace, in place of built-in traffic.")
     ] = None,
     methods: Annotated[
         str | None, typer.Option(metavar="A,B", help="The methods to compare, or all.")
@@ -85,7 +84,7 @@ def run(
 def presets() -> None:
     """List the presets."""
     for name, purpose in spec.presets().items():
-        print(f"{name:12}{purpose}")
+        print(f"{name:20}{purpose}")
 
 
 @app.command()
@@ -109,13 +108,7 @@ def report(
     print(kerbline.report(*runs, out=out))
 
 
-@app.command()
-def trace(
-    path: Annotated[Path, typer.Argument(help="SUMO FCD, as .xml or .xml.gz.")],
-    coordinates: Annotated[Coordinates, typer.Option(help="What x and y hold.")] = "auto",
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Say what a trace holds."""
-    read = kerbline.read_trace(path, coordinates)
-    facts = {**read.summary(), "coordinates": "degrees" if read.projection else "metres"}
-    print(json.dumps(facts) if as_json else "\n".join(f"{k:13}{v}" for k, v in facts.items()))
+app.command()(data.trace)
+app.command()(data.parking)
+app.add_typer(privacy.app, name="privacy")
+app.add_typer(ledger.app, name="ledger")

@@ -63,7 +63,7 @@ def report(*runs: str | Path | Run, out: str | Path | None = None) -> Path:
 
 def rebuild(run: Run) -> Path:
     """Write `metrics.csv`, the figures, the tables and the page from the run's cells."""
-    run.metrics.write_csv(run.path / "metrics.csv")
+    run.metrics.write_csv(run.path / "metrics.csv", null_value="NaN")
     page = run.path / "report.html"
     page.write_text(_page([run], save_files=True), "utf-8")
     return page
@@ -79,7 +79,8 @@ def in_words(run: Run) -> str:
 
 def _page(runs: list[Run], save_files: bool) -> str:
     names = [run.path.resolve().name for run in runs]
-    sections, overview = [], []
+    sections: list[dict[str, Any]] = []
+    overview = []
     with mpl.rc_context(STYLE):
         for run, name in zip(runs, names, strict=True):
             name = name if names.count(name) == 1 else f"{name} ({run.path})"
