@@ -1,8 +1,8 @@
-"""Settings of the actor-critic learner."""
+"""Settings of the learners."""
 
 from pydantic import Field
 
-from kerbline.settings import NonNegative, Positive, Settings
+from kerbline.settings import Fraction, NonNegative, Positive, Settings
 
 
 class Training(Settings):
@@ -36,3 +36,17 @@ class Training(Settings):
         """A fixed penalty is a multiplier that never moves."""
         fixed = {"multiplier_start": value, "multiplier_rate": 0.0, "multiplier_gain": 0.0}
         return self.model_copy(update=fixed)
+
+
+class QLearning(Settings):
+    """Each update follows one step of every environment."""
+
+    updates: int = Field(600, ge=1, le=100_000_000)
+    environments: int = Field(8, ge=1, le=4096)
+    batch: int = Field(64, ge=1, le=8192)
+    replay: int = Field(8_000, ge=1, le=1_000_000)
+    rate: Positive = 5e-3
+    discount: float = Field(0.5, ge=0, lt=1)
+    polyak: float = Field(0.05, gt=0, le=1)
+    first_exploration: Fraction = 1.0
+    last_exploration: Fraction = 0.2

@@ -57,7 +57,7 @@ class Learner(NamedTuple):
 
 def init(training: Training, actor: eqx.Module, critics: eqx.Module) -> Learner:
     def start(network: eqx.Module) -> Trained:
-        return Trained(network, network, _optimiser(1.0, training.updates).init(network))
+        return Trained(network, network, optimiser_of(1.0, training.updates).init(network))
 
     return Learner(start(actor), start(critics))
 
@@ -90,8 +90,8 @@ def update_critics(
         return jnp.square(values - targets[:, None]).sum(axis=(1, 2)).mean()
 
     loss, gradient = jax.value_and_grad(error)(learner.critics.online)
-    optimiser = _optimiser(training.critic_rate, training.updates)
-    critics = _descend(optimiser, learner.critics, gradient)
+    optimiser = optimiser_of(training.critic_rate, training.updates)
+    critics = descend(optimiser, learner.critics, gradient)
     largest = 1 + jnp.abs(batch.feedback.reward).max() + jnp.abs(batch.feedback.excess).max()
     return learner._replace(critics=critics), jnp.sqrt(loss) * (1 - training.discount) / largest
 
@@ -116,8 +116,8 @@ def update_actor(
         target = optax.incremental_update(trained.online, trained.target, training.polyak)
         return trained._replace(target=target)
 
-    optimiser = _optimiser(training.actor_rate, -(-training.updates // training.policy_delay))
-    actor = _descend(optimiser, learner.actor, jax.grad(mean_loss)(learner.actor.online))
+    optimiser = optimiser_of(training.actor_rate, -(-training.updates // training.policy_delay))
+    actor = descend(optimiser, learner.actor, jax.grad(mean_loss)(learner.actor.online))
     return Learner(follow(actor), follow(learner.critics))
 
 
@@ -125,7 +125,7 @@ def _lagrangian(values: Float[Array, "values"], multiplier: Array) -> Float[Arra
     return values[:-1].sum() - multiplier * values[-1]
 
 
-def _optimiser(rate: float, steps: int) -> optax.GradientTransformation:
+def optimiser_of(rate: float, steps: int) -> optax.GradientTransformation:
     schedule = optax.cosine_decay_schedule(rate, steps, LAST_RATE_FRACTION)
     # On one flat vector, the optimiser is a few kernels and not a few for each weight matrix.
     return optax.flatten(
@@ -133,6 +133,6 @@ def _optimiser(rate: float, steps: int) -> optax.GradientTransformation:
     )
 
 
-def _descend(optimiser: optax.GradientTransformation, trained: Trained, gradient: Any) -> Trained:
+def descend(optimiser: optax.GradientTransformation, trained: Trained, gradient: Any) -> Trained:
     change, state = optimiser.update(gradient, trained.optimiser)
     return Trained(eqx.apply_updates(trained.online, change), trained.target, state)

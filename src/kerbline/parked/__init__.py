@@ -1,0 +1,1 @@
+"""Offloading to parked cars and roadside units, under location privacy, recorded on a ledger."""
