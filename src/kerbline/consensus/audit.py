@@ -68,18 +68,24 @@ def _chain(store: Store, committee: Committee, inspect: Inspect) -> tuple[int, i
     with store.transaction():
         if store.note(durable.CHARTER) != committee.genesis.record.body:
             raise AuditError(f"{store.path} is altered, or belongs to another cluster.")
-        walk = _Walk(store, committee, inspect)
-        store.audit(walk.check, roots=[committee.genesis.id])
-        walk.finish()
-    return walk.head.height, walk.indexed + len(walk.unindexed)
+        try:
+            walk = _Walk(store, committee, inspect)
+            store.audit(walk.check, roots=[committee.genesis.id])
+            is_sound = walk.ends_soundly()
+        except ValueError:
+            is_sound = False
+    if not is_sound:
+        raise AuditError(f"{store.path}: the replica's own state, beside its blocks, is altered.")
+    return walk.head.height, walk.count
 
 
 class _Walk:
     def __init__(self, store: Store, committee: Committee, inspect: Inspect) -> None:
         self._store, self._committee, self._inspect = store, committee, inspect
-        self._indexed_height = durable.indexed_height(store)
-        self.head, self.indexed = committee.genesis, 0
-        self.unindexed: set[bytes] = set()
+        self._indexed_height, self._indexed_count = durable.index_mark(store)
+        self._recent: set[bytes] = set()  # past the indexed height
+        self._rows = 0
+        self.head, self.count = committee.genesis, 0
 
     def check(self, record: Record) -> str | None:
         try:
@@ -93,37 +99,30 @@ class _Walk:
             return "carries a bad certificate"
         return self._inspect(block) or self._repetition(block)
 
-    def finish(self) -> None:
+    def ends_soundly(self) -> bool:
         """Check that the last block was committed, and what the replica would resume from."""
         store, committee, head = self._store, self._committee, self.head
-        try:
-            proof = store.note(durable.PROOF) or b""
-            if (proof or head.height) and not committee.proves_commit(proof, head):
-                raise store.fault(head.height + 1, "is missing, or the proof of commit is altered")
-            is_sound = (
-                committee.certifies(durable.stored_voting(store).lock)
-                and all(each.record.is_authentic() for each in durable.uncommitted_blocks(store))
-                and store.sql.execute("SELECT count(*) FROM transactions").fetchone()[0]
-                == self.indexed
-            )
-        except ValueError:
-            is_sound = False
-        if not is_sound:
-            raise AuditError(f"{store.path}: the state after block {head.height} is altered.")
+        proof = store.note(durable.PROOF) or b""
+        if (proof or head.height) and not committee.proves_commit(proof, head):
+            raise store.fault(head.height + 1, "is missing, or the proof of commit is altered")
+        return (
+            committee.certifies(durable.stored_voting(store).lock)
+            and all(each.record.is_authentic() for each in durable.uncommitted_blocks(store))
+            and store.sql.execute("SELECT count(*) FROM transactions").fetchone() == (self._rows,)
+            and self._indexed_count + len(self._recent) == self.count
+        )
 
     def _repetition(self, block: Block) -> str | None:
         """The replica's own index is checked too, and spares holding every id in memory."""
-        ids, ask = block.transaction_ids, self._store.sql.execute
-        is_indexed = block.height <= self._indexed_height
-        expected = (block.height,) if is_indexed else None
-        if len(set(ids)) < len(ids) or not self.unindexed.isdisjoint(ids):
+        ids, is_recent = block.transaction_ids, block.height > self._indexed_height
+        if len(set(ids)) < len(ids) or not self._recent.isdisjoint(ids):
             return "repeats a transaction"
-        if any(ask(durable.LOOKUP, (each,)).fetchone() != expected for each in ids):
+        rows = durable.look_up(self._store, ids)
+        if set(rows.values()) - {block.height} or not (is_recent or len(rows) == len(ids)):
             return "repeats a transaction, or disagrees with the index"
-        if is_indexed:
-            self.indexed += len(ids)
-        else:
-            self.unindexed.update(ids)
+        self.count, self._rows = self.count + len(ids), self._rows + len(rows)
+        if is_recent:
+            self._recent.update(ids)
         return None
 
 

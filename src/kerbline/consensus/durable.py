@@ -11,15 +11,15 @@ from kerbline.errors import InputError
 from kerbline.ledger.record import Record
 from kerbline.ledger.store import AuditError, Store
 
-CHARTER, PROOF, VOTING, INDEXED = "charter", "proof", "voting", "indexed height"
-LOOKUP = "SELECT height FROM transactions WHERE id = ?"
+CHARTER, PROOF, VOTING, INDEXED = "charter", "proof", "voting", "indexed"
 _SCHEMA = (
     "CREATE TABLE uncommitted (id BLOB UNIQUE, record BLOB)",
     "CREATE TABLE transactions (id BLOB PRIMARY KEY, height INTEGER) WITHOUT ROWID",
 )
-# Ids fall on random pages of the index, so they are written many at once. Those that a crash
-# loses are read again from the last blocks.
-INDEX_BATCH = 10_000
+# Ids fall on random pages of the index, so many are gathered and sorted, and then written over
+# several saves. Those that a crash loses are read again from the last blocks.
+INDEX_BATCH, _INDEX_STEP = 20_000, 1_000
+_LOOKUP_BATCH = 500
 
 
 class DurableChain(Chain):
@@ -27,6 +27,7 @@ class DurableChain(Chain):
 
     def __init__(self, path: Path, committee: Committee, *, durable: bool = True) -> None:
         super().__init__(committee.genesis)
+        self._backlog: list[bytes] = []
         self.store = Store(path, write=True, durable=durable)
         with self.store.transaction():
             if self.store.note(CHARTER) is None:
@@ -54,25 +55,17 @@ class DurableChain(Chain):
             if commits:
                 self.store.append(block.record for commit in commits for block in commit.blocks)
                 self.store.set_note(PROOF, wire.certificate(commits[-1].proof))
-            if len(self._heights) >= INDEX_BATCH:
-                self._save_index()
+                self._index(sum(len(b.transactions) for c in commits for b in c.blocks))
         self._saved, self.commits = (self.voting, uncommitted), []
         return commits
-
-    @property
-    def transaction_count(self) -> int:
-        return self._indexed_count + len(self._heights)
 
     def committed(self, after_height: int = 0) -> Iterator[Block]:
         yield from map(wire.block_of, self.store.records(after_height))
         yield from super().committed(after_height)
 
     def heights(self, transaction_ids: list[bytes]) -> dict[bytes, int]:
-        found, ask = super().heights(transaction_ids), self.store.sql.cursor().execute
-        if older := [each for each in transaction_ids if each not in found]:
-            with self.store.transaction():
-                found |= {each: height for each in older for (height,) in ask(LOOKUP, (each,))}
-        return found
+        found = super().heights(transaction_ids)
+        return found | look_up(self.store, [each for each in transaction_ids if each not in found])
 
     def _uncommitted(self) -> dict[bytes, Record]:
         return {each: block.record for each, block in self.tree.items() if block is not self.head}
@@ -82,18 +75,25 @@ class DurableChain(Chain):
         views = wire.NUMBER.pack(view) + wire.NUMBER.pack(voted_view)
         self.store.set_note(VOTING, views + wire.sync(lock, timeouts))
 
-    def _save_index(self) -> None:
-        rows = sorted(self._heights.items())
-        self.store.sql.executemany("INSERT INTO transactions VALUES (?, ?)", rows)
-        self.store.set_note(INDEXED, self.head.height.to_bytes(8))
-        self._indexed_count += len(rows)
-        self._heights.clear()
+    def _index(self, added: int) -> None:
+        self.transaction_count += added
+        if not self._backlog and len(self._heights) >= INDEX_BATCH:
+            self._backlog = sorted(self._heights)
+            self._mark = self.head.height, self.transaction_count
+        if self._backlog:
+            step = _INDEX_STEP + 4 * added
+            rows = [(each, self._heights.pop(each)) for each in self._backlog[:step]]
+            self.store.sql.executemany("REPLACE INTO transactions VALUES (?, ?)", rows)
+            del self._backlog[:step]
+            if not self._backlog:
+                self.store.set_note(INDEXED, b"".join(map(wire.NUMBER.pack, self._mark)))
 
     def _create(self, committee: Committee) -> None:
         for statement in _SCHEMA:
             self.store.sql.execute(statement)
         self.store.register({key: f"replica {i}" for i, key in enumerate(committee.keys)})
         self.store.set_note(CHARTER, committee.genesis.record.body)
+        self.store.set_note(INDEXED, 2 * wire.NUMBER.pack(0))
         self._save_voting()
 
     def _load(self) -> None:
@@ -103,12 +103,26 @@ class DurableChain(Chain):
         for block in uncommitted_blocks(store):
             self.graft(block)
         self.voting = stored_voting(store)
-        self._note_heights(self.committed(indexed_height(store)))
-        (self._indexed_count,) = store.sql.execute("SELECT count(*) FROM transactions").fetchone()
+        height, count = self._mark = index_mark(store)
+        self._note_heights(self.committed(height))
+        self.transaction_count = count + len(self._heights)
 
 
-def indexed_height(store: Store) -> int:
-    return int.from_bytes(store.note(INDEXED) or b"")
+def look_up(store: Store, transaction_ids: list[bytes]) -> dict[bytes, int]:
+    found: dict[bytes, int] = {}
+    for start in range(0, len(transaction_ids), _LOOKUP_BATCH):
+        batch = transaction_ids[start : start + _LOOKUP_BATCH]
+        batch += batch[:1] * (-len(batch) % 20)  # so that a few prepared statements serve
+        query = f"SELECT id, height FROM transactions WHERE id IN ({','.join('?' * len(batch))})"
+        with store.transaction():
+            found |= dict(store.sql.execute(query, batch))
+    return found
+
+
+def index_mark(store: Store) -> tuple[int, int]:
+    """Up to which height every transaction is in the index, and how many those are."""
+    reader = wire.Reader(store.note(INDEXED) or b"")
+    return reader.number(), reader.number()
 
 
 def stored_voting(store: Store) -> Voting:

@@ -1,6 +1,7 @@
 """Messages as bytes. Every field has a fixed width, so that a formula gives each size exactly."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
 from struct import Struct
 from typing import Any
 
@@ -148,10 +149,13 @@ class Reader:
         self._data, self._at = data, 0
 
     def take(self, size: int) -> bytes:
-        start, self._at = self._at, self._at + size
+        self._skip(size)
+        return self._data[self._at - size : self._at]
+
+    def _skip(self, size: int) -> None:
+        self._at += size
         if self._at > len(self._data):
             raise ValueError("the message is cut short")
-        return self._data[start : self._at]
 
     def finish(self) -> None:
         if self._at != len(self._data):
@@ -173,7 +177,9 @@ class Reader:
         sizes = [size for (size,) in self.rows(LENGTH)]
         if sizes and min(sizes) < transactions.HEADER_BYTES:
             raise ValueError("a transaction is too short")
-        return list(map(self.take, sizes))
+        data, edges = self._data, list(accumulate(sizes, initial=self._at))
+        self._skip(edges[-1] - self._at)
+        return [data[start:end] for start, end in pairwise(edges)]
 
     def certificate(self) -> Certificate:
         return Certificate(Ballot(*self.fields(BALLOT)), self.rows(_VOTER))

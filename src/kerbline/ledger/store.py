@@ -45,6 +45,7 @@ class Store:
             address = f"{path.resolve().as_uri()}?mode={'rwc' if write else 'ro'}"
             self.sql = sqlite3.connect(address, uri=True, isolation_level=None)
             self.sql.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+            self.sql.execute("PRAGMA page_size = 8192")
             if write and not self.sql.execute("SELECT 1 FROM sqlite_master").fetchall():
                 with self.transaction():
                     for statement in _SCHEMA:
@@ -54,7 +55,8 @@ class Store:
             if self.sql.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
                 raise InputError(f"{path} was written by a newer Kerbline. Upgrade to open it.")
             if durable:
-                self.sql.execute("PRAGMA journal_mode = WAL")
+                for setting in ("journal_mode = WAL", "cache_size = -8000", "secure_delete = FAST"):
+                    self.sql.execute(f"PRAGMA {setting}")
 
     def __enter__(self) -> Self:
         return self
@@ -175,5 +177,6 @@ class Store:
             yield
         except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
             if self._write:
-                raise LedgerError(f"Cannot write to {self.path}: {error}.") from None
+                advice = "Check that its disk has room and that the file is intact."
+                raise LedgerError(f"Cannot write to {self.path}: {error}. {advice}") from None
             raise AuditError(f"{self.path} is damaged or unreadable: {error}.") from None

@@ -8,7 +8,7 @@ import secrets
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from time import monotonic
 from typing import NamedTuple, Self
@@ -16,7 +16,7 @@ from typing import NamedTuple, Self
 from kerbline.consensus import transactions
 from kerbline.consensus.network.cluster import FIRST_CLIENT, Cluster
 from kerbline.consensus.network.link import HANDSHAKE_S
-from kerbline.consensus.network.requests import PAYLOAD_BYTES, Status
+from kerbline.consensus.network.requests import BATCH_TRANSACTIONS, PAYLOAD_BYTES, Status
 from kerbline.consensus.network.session import Pending, Session
 from kerbline.consensus.transactions import NONCE_BYTES
 from kerbline.errors import InputError
@@ -24,7 +24,6 @@ from kerbline.ledger.store import LedgerError
 
 TIMEOUT_S = 15.0
 WINDOW, WINDOW_BYTES = 600, 2**21  # what may be on its way at once
-_SIGNED_AT_ONCE = 100
 
 
 class NoQuorumError(LedgerError):
@@ -69,29 +68,42 @@ class Client:
         return receipt
 
     def submit_all(
-        self, payloads: Iterable[str | bytes], label: str | None = None, window: int = WINDOW
+        self, payloads: Iterable[str | bytes], label: str | None = None
     ) -> Iterator[Receipt]:
-        """Receipts in the payloads' order. Payloads are sent as the receipts are read.
+        return self.send(self.sign(payloads, label))
 
-        With no label, every payload is a new transaction. With one, the call is safe to repeat:
-        the n-th copy of a payload under that label commits once, however often it is sent.
+    def sign(self, payloads: Iterable[str | bytes], label: str | None = None) -> Iterator[bytes]:
+        """Transactions for `send`. Each commits once, however often it is sent.
+
+        With no label, every one is new. Under a label, the same payloads make the same
+        transactions again, so a job that crashed can simply be repeated.
         """
-        session, unsent = self._session, self._sign(payloads, label)
+        copies: Counter[bytes] = Counter()
+        fresh = count(secrets.randbits(8 * NONCE_BYTES - 1))
+        for given in payloads:
+            payload = given.encode() if isinstance(given, str) else given
+            if (size := len(payload)) > PAYLOAD_BYTES:
+                raise InputError(
+                    f"A payload has {size:,} bytes, and the most is {PAYLOAD_BYTES:,}."
+                )
+            if label is None:
+                nonce = next(fresh)
+            else:
+                copies[digest := sha256(payload).digest()] += 1
+                seed = f"{copies[digest]} {label}".encode(errors="surrogateescape")
+                nonce = int.from_bytes(sha256(seed).digest()[:NONCE_BYTES])
+            yield transactions.create(self._signer, nonce, payload)
+
+    def send(self, signed: Iterable[bytes], window: int = WINDOW) -> Iterator[Receipt]:
+        """Receipts in the transactions' order. More are sent only as the receipts are read."""
+        unsent, numbers, flight_bytes = iter(signed), count(), 0
         flight: deque[Pending] = deque()
-        flight_bytes, numbers = 0, count()
         try:
             while True:
-                batch: list[Pending] = []
-                room = min(window - len(flight), _SIGNED_AT_ONCE)
-                while (
-                    len(batch) < room
-                    and flight_bytes < WINDOW_BYTES
-                    and (new := next(unsent, None))
-                ):
-                    batch.append(new)
-                    flight_bytes += len(new.transaction)
+                batch = _take(unsent, window - len(flight), WINDOW_BYTES - flight_bytes)
                 if batch:
-                    flight += session.send(batch)
+                    flight += self._session.send(batch)
+                    flight_bytes += sum(map(len, batch))
                 elif not flight:
                     return
                 elif error := self._wait_for(flight[0]):
@@ -102,9 +114,7 @@ class Client:
                     flight_bytes -= len(flight[0].transaction)
                     yield _receipt(next(numbers), flight.popleft())
         finally:
-            with session.news:
-                for each in flight:
-                    session.pending.pop(each.id, None)
+            self._session.forget(flight)
 
     def status(self) -> list[Status | None]:
         """Each replica's own account of itself, or None if it does not answer."""
@@ -114,23 +124,6 @@ class Client:
             patience_s = min(self._timeout_s, HANDSHAKE_S)
             session.news.wait_for(lambda: len(session.statuses) == len(replicas), patience_s)
             return [session.statuses.get(index) for index in replicas]
-
-    def _sign(self, payloads: Iterable[str | bytes], label: str | None) -> Iterator[Pending]:
-        copies: Counter[bytes] = Counter()
-        for given in payloads:
-            payload = given.encode() if isinstance(given, str) else given
-            if len(payload) > PAYLOAD_BYTES:
-                raise InputError(
-                    f"A payload has {len(payload):,} bytes; the most is {PAYLOAD_BYTES:,}."
-                )
-            if label is None:
-                nonce = secrets.randbits(8 * NONCE_BYTES)
-            else:
-                copies[digest := sha256(payload).digest()] += 1
-                seed = f"{copies[digest]} {label}".encode(errors="surrogateescape")
-                nonce = int.from_bytes(sha256(seed).digest()[:NONCE_BYTES])
-            signed = transactions.create(self._signer, nonce, payload)
-            yield Pending(transactions.identify(signed), signed, monotonic(), self._session.height)
 
     def _wait_for(self, pending: Pending) -> LedgerError | None:
         session, start_s, committee = self._session, monotonic(), self.cluster.committee
@@ -145,6 +138,15 @@ class Client:
             f"{late}: no quorum was reached. {answering} of {len(committee.keys)} replicas answer, "
             f"and a commit needs {committee.quorum} that can reach each other."
         )
+
+
+def _take(unsent: Iterator[bytes], room: int, room_bytes: int) -> list[bytes]:
+    batch = []
+    for each in islice(unsent, min(room, BATCH_TRANSACTIONS) if room_bytes > 0 else 0):
+        batch.append(each)
+        if (room_bytes := room_bytes - len(each)) <= 0:
+            break
+    return batch
 
 
 def _receipt(number: int, done: Pending) -> Receipt:

@@ -12,7 +12,7 @@ from kerbline.consensus.network.cluster import Member
 from kerbline.consensus.wire import LENGTH
 
 HANDSHAKE_S, IDLE_S, REDIAL_S = 5.0, 30.0, 0.1
-PEER_FRAME_BYTES, CLIENT_FRAME_BYTES = 2**22, 2**18
+PEER_FRAME_BYTES, CLIENT_FRAME_BYTES = 2**22, 2**19
 MOST_HANDSHAKES = 64
 
 Decoded = TypeVar("Decoded")
@@ -61,7 +61,7 @@ async def dial(
     """Keep a link to a replica, for ever. `context` must trust that replica alone."""
     loop = asyncio.get_running_loop()
     while True:
-        reader = asyncio.StreamReader()
+        reader = asyncio.StreamReader(CLIENT_FRAME_BYTES)
         with suppress(OSError):
             async with asyncio.timeout(HANDSHAKE_S):
                 transport, _ = await loop.create_connection(
@@ -78,7 +78,7 @@ async def accept(listener: socket.socket, context: ssl.SSLContext, serve: Serve)
     handshakes: dict[asyncio.Timeout, None] = {}
 
     async def welcome(connection: socket.socket) -> None:
-        reader = asyncio.StreamReader()
+        reader = asyncio.StreamReader(CLIENT_FRAME_BYTES)
         with suppress(OSError):
             async with asyncio.timeout(HANDSHAKE_S) as patience:
                 handshakes[patience] = None

@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 
 PAYLOAD_BYTES = 2**16
-BATCH_TRANSACTIONS, BATCH_BYTES = 200, 2**17
+BATCH_TRANSACTIONS, BATCH_BYTES = 200, 2**18
 
 
 class _Tagged(msgspec.Struct, array_like=True, tag=True, frozen=True):

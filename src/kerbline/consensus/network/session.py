@@ -19,6 +19,7 @@ from kerbline.consensus.network.requests import (
     Submit,
     decode_reply,
 )
+from kerbline.consensus.transactions import identify
 
 RESEND_S = 1.0
 
@@ -58,12 +59,19 @@ class Session:
             self._thread.join()
             self._loop.close()
 
-    def send(self, batch: list[Pending]) -> list[Pending]:
+    def send(self, signed: list[bytes]) -> list[Pending]:
         """Returns what to wait on: a transaction already on its way stands for its copy."""
+        now_s = monotonic()
+        new = [Pending(identify(each), each, now_s, self.height) for each in signed]
         with self.news:
-            batch = [self.pending.setdefault(each.id, each) for each in batch]
+            batch = [self.pending.setdefault(each.id, each) for each in new]
         self._loop.call_soon_threadsafe(self._broadcast, list(_frames(batch)))
         return batch
+
+    def forget(self, batch: Iterable[Pending]) -> None:
+        with self.news:
+            for each in batch:
+                self.pending.pop(each.id, None)
 
     def ask(self) -> None:
         self.statuses.clear()
