@@ -4,9 +4,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kerbline import InputError
+from kerbline.world import area
+from kerbline.world.area import busiest_corner
 from kerbline.world.city import traced_city
 from kerbline.world.config import Traffic
-from kerbline.world.fleet import EMPTY, busiest_corner, seat_vehicles
+from kerbline.world.fleet import EMPTY, seat_vehicles
 from kerbline.world.trace import Trace
 
 
@@ -67,6 +69,18 @@ def test_the_busiest_square_holds_as_much_as_a_brute_force_search_finds(seed):
 
     found = held(busiest_corner(trace_of([[(0, x, y)] for x, y in xy_m]), 500))
     assert found == max(held(np.array([x, y])) for x in xy_m[:, 0] for y in xy_m[:, 1])
+
+
+def test_a_trace_taken_in_parts_gives_the_same_city(monkeypatch):
+    rng = np.random.default_rng(0)
+    walks_m = rng.normal(0, 30, (12, 80, 2)).cumsum(axis=1)
+    tracks = [[(1.5 * t, *xy_m) for t, xy_m in enumerate(walk_m)] for walk_m in walks_m]
+    whole = traced_city(Traffic(vehicles=5), trace_of(tracks))
+    monkeypatch.setattr(area, "STEPS_AT_ONCE", 100)
+    monkeypatch.setattr("kerbline.world.trace.STEPS_AT_ONCE", 100)
+    parts = traced_city(Traffic(vehicles=5), trace_of(tracks))
+    assert whole.facts == parts.facts
+    np.testing.assert_equal(whole.training, parts.training)
 
 
 def test_training_and_evaluation_share_no_time():

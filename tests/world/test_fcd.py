@@ -1,10 +1,14 @@
 import gzip
+from xml.etree import ElementTree
 
 import numpy as np
 import pytest
 from helpers import fcd
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from kerbline import InputError, read_trace
+from kerbline.world.formats import markup
 
 TRACKS = {
     "a": [(0, 10, 20, 5), (1, 15, 20, 5), (2, 20, 20, 5)],
@@ -84,7 +88,6 @@ def test_small_metres_stay_metres(tmp_path):
         ("t.xml", TEXT.replace(' x="15"', ""), "line 7: it has no 'x'"),
         ("t.xml", TEXT.replace('x="15"', 'x="far"'), "line 7.*'far'"),
         ("t.xml", TEXT.replace('x="15"', 'x="nan"'), "vehicle 'a' is at .nan"),
-        ("t.xml", fcd(northwards([11]) | {"b": [(0, 999, 45, 11)]}), "degrees, but vehicle 'b'"),
         ("t.xml", TEXT.replace("UTF-8", "GBK"), "cannot be read"),
         ("t.xml", fcd(northwards()), "may be degrees or metres"),
         ("t.xml", '<!DOCTYPE a [<!ENTITY b "c">]><fcd-export/>', "entity"),
@@ -110,3 +113,40 @@ def test_public_traces_match_their_descriptions(real_traces, name, vehicles, dur
     assert len(trace.names) == vehicles
     assert trace.duration_s == pytest.approx(duration_s, abs=1)
     assert np.ptp(trace.xy_m, axis=0).max() > 50
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.integers(0, 10_000), st.sampled_from([60, 300, 1 << 20]))
+def test_lines_taken_in_bulk_agree_with_a_full_xml_parser(tmp_path, monkeypatch, seed, block):
+    monkeypatch.setattr(markup, "BLOCK_BYTES", block)
+    rng = np.random.default_rng(seed)
+    forms = [
+        '  <vehicle id="v{0}" x="{1}" y="-7.5" speed="3"/>',
+        '<vehicle id="v{0}" x="{1}" y="2"/>',
+        "<vehicle y='1e1' x='{1}'\n id='v{0}'></vehicle>",
+        '<vehicle id="é &amp; {0}" x="{1}" y="3"/>',
+        '<!--\n<vehicle id="hidden" x="{1}" y="4"/>\n-->',
+    ]
+    steps = (
+        f'<timestep time="{time}">\n'
+        + "".join(rng.choice(forms).format(car, 900 + time) + "\n" for car in range(5))
+        + "</timestep>\n"
+        for time in range(6)
+    )
+    text = f"<fcd-export>\n{''.join(steps)}</fcd-export>"
+    expected = [
+        (car.get("id"), float(step.get("time")), float(car.get("x")), float(car.get("y")))
+        for step in ElementTree.fromstring(text)
+        for car in step
+    ]
+    trace = read(tmp_path, text)
+    assert trace.names == list(dict.fromkeys(name for name, *_ in expected))
+    names = [trace.names[number] for number in trace.vehicle]
+    assert sorted(zip(names, trace.time_s, *trace.xy_m.T, strict=True)) == sorted(expected)
+
+
+def test_a_stray_sample_among_degrees_is_an_outlier(tmp_path):
+    trace = read(tmp_path, fcd(northwards([11]) | {"b": [(0, 999, 45, 11)]}))
+    assert (trace.names, trace.counts["outliers"]) == (["a"], 1)
+    with pytest.raises(InputError, match="should be longitude and latitude, but vehicle 'b'"):
+        read(tmp_path, fcd({"b": [(0, 999, 45, 11)]}), coordinates="degrees")

@@ -18,7 +18,7 @@ SAMPLES = 50_000
 
 
 def offered_per_s(scenario: Scenario, fleet: Fleet) -> float:
-    return float((fleet.occupant != EMPTY).sum(axis=1).mean()) * scenario.tasks_per_vehicle_s
+    return fleet.offered_per_s(scenario.tasks_per_vehicle_s)
 
 
 def processors_per_s(scenario: Scenario) -> float:
@@ -30,9 +30,13 @@ def processors_per_s(scenario: Scenario) -> float:
 def limits(scenario: Scenario, fleet: Fleet) -> dict[str, float]:
     """Capacities in mean tasks a second, and how a task fares alone, with the UAV over the RSU."""
     places_m = fleet.xy_m[fleet.occupant != EMPTY]
-    places_m = np.random.default_rng(0).choice(places_m, SAMPLES)
+    rng, own = np.random.default_rng(0), None
+    places_m = rng.choice(places_m, SAMPLES)
+    if tasks := fleet.tasks:
+        columns = tasks.size_bits, tasks.cycles / tasks.size_bits, tasks.deadline_s
+        own = rng.choice(np.stack(columns, axis=1), SAMPLES).T
     uplink_bps, backhaul_bps, alone_s, allowed_s = jax.device_get(
-        _lone_tasks(scenario, places_m, stream(0, Purpose.LIMITS))
+        _lone_tasks(scenario, places_m, own, stream(0, Purpose.LIMITS))
     )
     found = {
         "offered_per_s": offered_per_s(scenario, fleet),
@@ -48,7 +52,10 @@ def limits(scenario: Scenario, fleet: Fleet) -> dict[str, float]:
 
 @partial(jax.jit, static_argnums=0)
 def _lone_tasks(
-    scenario: Scenario, places_m: Float[Array, "samples 2"], key: PRNGKeyArray
+    scenario: Scenario,
+    places_m: Float[Array, "samples 2"],
+    own: Float[Array, "3 samples"] | None,
+    key: PRNGKeyArray,
 ) -> tuple[Array, ...]:
     tasks = scenario.tasks
     ranges = tasks.size_bits, scenario.uav.sensing_bits, tasks.cycles_per_bit, tasks.deadline_s
@@ -56,6 +63,8 @@ def _lone_tasks(
     size_bits, sensing_bits, cycles_per_bit, allowed_s = (
         uniform(key, (SAMPLES,), bounds) for key, bounds in zip(keys, ranges, strict=True)
     )
+    if own is not None:
+        size_bits, cycles_per_bit, allowed_s = own
     over_rsu_m = jnp.asarray(scenario.rsu_xy_m)
     snrs = jax.vmap(partial(link_snrs, scenario, over_rsu_m, 0))(
         places_m[:, None], jax.random.split(fading_key, SAMPLES)

@@ -6,11 +6,14 @@ from pydantic import Field, model_validator
 
 from kerbline.learn.config import Training
 from kerbline.settings import Fraction, NonNegative, NonNegativeRange, Positive, Settings
-from kerbline.world.config import Radio, Tasks, Traffic
+from kerbline.world.config import Radio, SiteTable, Tasks, TaskTable, Traffic
 
 STAGES = ("upload", "UAV CPU", "backhaul", "RSU CPU")
 OUTCOMES = (*(f"late in {stage}" for stage in STAGES), "on time")
 
+MOST_SITES = 961
+
+Place = tuple[NonNegative, NonNegative]  # east and north of the area's south-west corner
 PowerDbm = Annotated[float, Field(ge=-100, le=100)]
 Widths = Annotated[
     tuple[Annotated[int, Field(ge=1, le=2048)], ...], Field(min_length=1, max_length=8)
@@ -21,6 +24,9 @@ class Uav(Settings):
     altitude_m: float = Field(50.0, ge=1, le=100_000)
     top_speed_m_s: NonNegative = 25.0
     sites_per_side: int = Field(5, ge=1, le=31)
+    sites_m: tuple[Place, ...] | None = Field(None, min_length=1, max_length=MOST_SITES)
+    sites_file: str | None = Field(None, min_length=1)
+    sites_table: SiteTable = SiteTable()
     cpu_hz: Positive = 10e9
     capacitance_f: float = Field(1e-28, gt=0, le=1e-15)
     sensing_bits: NonNegativeRange = (1e6, 2e6)
@@ -35,6 +41,9 @@ class Uav(Settings):
 
 class Rsu(Settings):
     cpu_hz: Positive = 50e9
+    site_m: Place | None = None
+    sites_file: str | None = Field(None, min_length=1)
+    sites_table: SiteTable = SiteTable()
 
 
 class Links(Settings):
@@ -51,6 +60,8 @@ class Scenario(Settings):
     episode_s: Positive = 40.0
     traffic: Traffic = Traffic()
     tasks: Tasks = Tasks()
+    tasks_file: str | None = Field(None, min_length=1)
+    tasks_table: TaskTable = TaskTable()
     radio: Radio = Radio()
     links: Links = Links()
     uav: Uav = Uav()
@@ -62,11 +73,13 @@ class Scenario(Settings):
 
     @property
     def rsu_xy_m(self) -> tuple[float, float]:
-        return self.traffic.area_side_m / 2, self.traffic.area_side_m / 2
+        return self.rsu.site_m or (self.traffic.area_side_m / 2, self.traffic.area_side_m / 2)
 
     @property
     def sites_m(self) -> list[tuple[float, float]]:
-        """The hovering sites: the centres of a grid of equal cells."""
+        """The hovering sites: unless given, the centres of a grid of equal cells."""
+        if self.uav.sites_m:
+            return list(self.uav.sites_m)
         count = self.uav.sites_per_side
         line_m = [(cell + 0.5) * self.traffic.area_side_m / count for cell in range(count)]
         return [(x_m, y_m) for y_m in line_m for x_m in line_m]
@@ -96,6 +109,12 @@ class Scenario(Settings):
             raise ValueError("tasks.deadline_s must allow two slots of slot_s: upload and compute")
         if self.episode_s < 2 * longest_s:
             raise ValueError("episode_s must be at least twice the longest tasks.deadline_s")
+        return self
+
+    @model_validator(mode="after")
+    def _sites_fit(self) -> Self:
+        if max(map(max, [self.rsu_xy_m, *self.sites_m])) > self.traffic.area_side_m:
+            raise ValueError("rsu.site_m and uav.sites_m must lie within traffic.area_side_m")
         return self
 
 

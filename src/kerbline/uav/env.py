@@ -10,7 +10,7 @@ from kerbline.uav.config import STAGES, Scenario
 from kerbline.uav.links import link_rates, link_snrs
 from kerbline.world import radio
 from kerbline.world.fleet import EMPTY, Fleet
-from kerbline.world.tasks import Schedule, draw_schedule, uniform
+from kerbline.world.tasks import Schedule, draw_schedule, replay_schedule, uniform
 
 UPLOAD, UAV_CPU, BACKHAUL, RSU_CPU, IDLE = range(5)
 
@@ -28,6 +28,7 @@ class Episode(NamedTuple):
     schedule: Schedule
     sensing_bits: Float[Array, "seats tasks"]
     fading_key: PRNGKeyArray
+    sender: Int[Array, "seats tasks"] | None = None  # of a user's own tasks
 
 
 class State(NamedTuple):
@@ -86,11 +87,13 @@ def draw_episode(scenario: Scenario, fleet: Fleet, *, key: PRNGKeyArray) -> Epis
     traffic_key, task_key, sensing_key, fading_key = jax.random.split(key, 4)
     frames = jnp.ceil(scenario.episode_s / fleet.frame_s - 1e-3).astype(int)
     first_frame = jax.random.randint(traffic_key, (), 0, len(fleet.occupant) - frames + 1)
-    schedule = draw_schedule(
-        scenario.tasks, scenario.traffic.vehicles, scenario.slots, scenario.slot_s, key=task_key
-    )
+    seats, timing = scenario.traffic.vehicles, (scenario.slots, scenario.slot_s)
+    if fleet.tasks is None:
+        schedule, sender = draw_schedule(scenario.tasks, seats, *timing, key=task_key), None
+    else:
+        schedule, sender = replay_schedule(fleet.tasks, first_frame, fleet.frame_s, *timing)
     sensing_bits = uniform(sensing_key, schedule.size_bits.shape, scenario.uav.sensing_bits)
-    return Episode(first_frame, schedule, sensing_bits, fading_key)
+    return Episode(first_frame, schedule, sensing_bits, fading_key, sender)
 
 
 def reset(scenario: Scenario, fleet: Fleet, episode: Episode) -> tuple[State, Observation]:
@@ -244,12 +247,20 @@ def _begin_slot(
 
 def _admit(episode: Episode, state: State, occupant: Int[Array, "seats"]) -> State:
     """Start the tasks that arrive in this slot. An empty seat's task is skipped."""
-    arrival_slot, deadline_slot, size_bits, cycles_per_bit, sensing_bits = (
-        jnp.take_along_axis(table, state.next_task[:, None], axis=1, mode="clip")[:, 0]
-        for table in (*episode.schedule, episode.sensing_bits)
-    )
+
+    def upcoming(table: Array) -> Array:
+        return jnp.take_along_axis(table, state.next_task[:, None], axis=1, mode="clip")[:, 0]
+
+    arrival_slot, deadline_slot, size_bits, cycles_per_bit = map(upcoming, episode.schedule)
+    sensing_bits = upcoming(episode.sensing_bits)
     due = arrival_slot <= state.slot
     starts = due & (occupant != EMPTY)
+    if episode.sender is not None:
+        # A user's own tasks may overlap. Each waits for its seat, while its time runs out.
+        # One with no time left has no owner, so it is not served, and is late in this slot.
+        starts = due = due & (stage_of(state.work) == IDLE)
+        occupant = jnp.where(deadline_slot > state.slot, upcoming(episode.sender), EMPTY)
+        deadline_slot = jnp.maximum(deadline_slot, state.slot + 1)
     fused_bits = size_bits + sensing_bits
     work = jnp.stack(
         [size_bits, jnp.zeros_like(size_bits), fused_bits, fused_bits * cycles_per_bit]

@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from kerbline.errors import InputError
 from kerbline.uav import budget, env
 from kerbline.uav.config import OUTCOMES, Scenario
 from kerbline.uav.env import Action, Episode, Observation
@@ -72,13 +73,18 @@ def task_table(scenario: Scenario, fleet: Fleet, names: list[str], played: Playe
     """A row for each task. Times count from the start of its episode."""
     ended, schedule = np.asarray(played.slots.ended), jax.device_get(played.episodes.schedule)
     episode, last_slot, seat = np.nonzero(ended != RUNNING)
-    number = (schedule.arrival_slot[episode, seat] <= last_slot[:, None]).sum(axis=1) - 1
+    if played.episodes.sender is None:
+        number = (schedule.arrival_slot[episode, seat] <= last_slot[:, None]).sum(axis=1) - 1
+        arrived = schedule.arrival_slot[episode, seat, number]
+        first_frame = np.asarray(played.episodes.first_frame)[episode]
+        sender = fleet.occupant[env.frame_at(scenario, fleet, first_frame, arrived), seat]
+    else:  # none is skipped, and they end in turn
+        turn = pl.int_range(pl.len()).over("episode", "seat")
+        number = pl.DataFrame({"episode": episode, "seat": seat}).select(turn).to_numpy()[:, 0]
+        sender = np.asarray(played.episodes.sender)[episode, seat, number]
     arrival_slot, deadline_slot, size_bits, cycles_per_bit, sensing_bits = (
         np.asarray(table)[episode, seat, number]
         for table in (*schedule, played.episodes.sensing_bits)
-    )
-    frame = env.frame_at(
-        scenario, fleet, np.asarray(played.episodes.first_frame)[episode], arrival_slot
     )
     outcome = ended[episode, last_slot, seat]
     delay_s = (last_slot + 1 - arrival_slot) * scenario.slot_s
@@ -86,7 +92,7 @@ def task_table(scenario: Scenario, fleet: Fleet, names: list[str], played: Playe
         {
             "episode": episode,
             "seat": seat,
-            "vehicle": pl.Series(names).gather(fleet.occupant[frame, seat]),
+            "vehicle": pl.Series(names).gather(sender),
             "arrival_s": arrival_slot * scenario.slot_s,
             "deadline_s": (deadline_slot - arrival_slot) * scenario.slot_s,
             "size_bits": size_bits,
@@ -119,6 +125,8 @@ def episode_table(scenario: Scenario, played: Played) -> pl.DataFrame:
 
 def metrics(scenario: Scenario, tasks: pl.DataFrame, episodes: pl.DataFrame) -> dict[str, float]:
     """Delays and energy per task are over the tasks on time, and absent if there were none."""
+    if tasks.is_empty():
+        raise InputError("No task fell within a held-out episode. Raise evaluation.episodes.")
     delay_s = tasks["delay_s"].drop_nulls().to_numpy()
     energy_j = episodes.select("transmit_j", "compute_j", "flight_j").to_numpy().sum()
     found = {

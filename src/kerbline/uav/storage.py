@@ -2,6 +2,7 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -10,10 +11,18 @@ from kerbline.uav import agent
 from kerbline.uav.config import LEARNERS, Study
 from kerbline.uav.evaluation import Policy
 
+# People share models; where their files are, and how those are read, is nobody else's business.
+PRIVATE: dict[str, Any] = {
+    "traffic": {"trace", "reader", "table", "area_centre"},
+    "uav": {"sites_file", "sites_table"},
+    "rsu": {"sites_file", "sites_table"},
+    "tasks_file": True,
+    "tasks_table": True,
+}
+
 
 def to_bytes(study: Study, method: str, policy: agent.LearnedPolicy) -> bytes:
-    # People share models; the path of the trace is nobody else's business.
-    settings = study.model_dump(exclude={"traffic": {"trace", "area_centre"}})
+    settings = study.model_dump(exclude=PRIVATE)
     return checkpoint.to_bytes(policy.actor, {"system": "uav", "method": method, "study": settings})
 
 

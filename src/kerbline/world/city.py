@@ -7,8 +7,9 @@ import numpy as np
 from jaxtyping import Float
 
 from kerbline.errors import InputError
+from kerbline.world.area import busiest_corner
 from kerbline.world.config import Traffic
-from kerbline.world.fleet import EMPTY, Fleet, busiest_corner, seat_vehicles
+from kerbline.world.fleet import EMPTY, Fleet, seat_vehicles
 from kerbline.world.trace import Trace
 from kerbline.world.traffic import simulate_grid
 

@@ -72,6 +72,17 @@ class StayTable(TableOptions):
     vacant_value: Label | None = None
 
 
+class TaskTable(TableOptions):
+    time_column: Label | None = None
+    vehicle_column: Label | None = None
+    size_column: Label | None = None
+    cycles_column: Label | None = None
+    deadline_column: Label | None = None
+    time_unit: TimeUnit = "auto"
+    deadline_unit: TimeUnit = "auto"
+    size_unit: Literal["auto", "bit", "kbit", "mbit", "byte", "kbyte", "mbyte"] = "auto"
+
+
 class Grid(Settings):
     """The built-in street grid."""
 

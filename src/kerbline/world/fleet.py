@@ -11,10 +11,24 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from kerbline.errors import InputError
+from kerbline.world.area import crossings
 from kerbline.world.trace import Trace
 
 EMPTY = -1
 MOST_SEAT_FRAMES = 50_000_000
+
+
+class SeatedTasks(NamedTuple):
+    """A user's own tasks, sorted by seat and then by arrival."""
+
+    first: Int[np.ndarray, "frames+1 seats"]  # each seat's first task in or after each frame
+    window: Int[np.ndarray, "most"]  # 0, 1, ...: one more than a seat's tasks in any episode
+    sender: Int[np.ndarray, "tasks"]  # an index into the trace's names
+    frame: Int[np.ndarray, "tasks"]
+    offset_s: Float[np.ndarray, "tasks"]  # into that frame
+    deadline_s: Float[np.ndarray, "tasks"]
+    size_bits: Float[np.ndarray, "tasks"]
+    cycles: Float[np.ndarray, "tasks"]
 
 
 class Fleet(NamedTuple):
@@ -28,37 +42,21 @@ class Fleet(NamedTuple):
     velocity_m_s: Float[np.ndarray, "frames seats 2"]
     in_area: Int[np.ndarray, "frames"]  # vehicles, seated or not
     frame_s: float
+    tasks: SeatedTasks | None = None  # None where tasks are generated
 
     @property
     def duration_s(self) -> float:
         return len(self.occupant) * self.frame_s
 
+    def offered_per_s(self, generated_per_vehicle_s: float) -> float:
+        """Tasks a second, on average."""
+        if self.tasks is not None:
+            return len(self.tasks.frame) / self.duration_s
+        return float((self.occupant != EMPTY).sum(axis=1).mean()) * generated_per_vehicle_s
+
     def between(self, first: int, last: int) -> "Fleet":
         occupant, xy_m, velocity_m_s, in_area = (column[first:last] for column in self[:4])
         return Fleet(occupant, xy_m, velocity_m_s, in_area, self.frame_s)
-
-
-def busiest_corner(trace: Trace, side_m: float) -> Float[np.ndarray, "2"]:
-    """The south-west corner of the square that holds most samples, to a fiftieth of its side."""
-    cells_per_side = 50
-    cell_m = side_m / cells_per_side
-    low_m = trace.xy_m.min(axis=0)
-    column, row = ((trace.xy_m - low_m) // cell_m).astype(np.int64).T
-    rows = row.max() + 1
-    occupied, counts = np.unique(column * rows + row, return_counts=True)
-    columns, row = np.divmod(occupied, rows)
-    # Only occupied cells are visited, so a far outlier costs nothing.
-    most, best = 0, (0, 0)
-    for west in np.unique(columns):
-        strip = slice(*np.searchsorted(columns, [west, west + cells_per_side]))
-        order = np.argsort(row[strip])
-        souths, before = row[strip][order], np.append(0, np.cumsum(counts[strip][order]))
-        held = before[np.searchsorted(souths, souths + cells_per_side)] - before[:-1]
-        if held.max() > most:
-            most, best = held.max(), (west, souths[held.argmax()])
-    # Traffic that fills only part of the square is centred in it.
-    inside_m = trace.xy_m[_inside(trace.xy_m - low_m - np.array(best) * cell_m, side_m)]
-    return (inside_m.min(axis=0) + inside_m.max(axis=0) - side_m) / 2
 
 
 def seat_vehicles(
@@ -72,10 +70,8 @@ def seat_vehicles(
             f"The trace spans {trace.duration_s:,.0f} s; with {seats} vehicles the limit is "
             f"{MOST_SEAT_FRAMES / seats * frame_s:,.0f} s. Cut it, or check its times."
         )
-    vehicle, track, frame, xy_m = _resample(trace, frame_s)
-    xy_m -= corner_m
-    moves_on = np.diff(track) == 0
-    rows = np.flatnonzero(moves_on & _inside(xy_m[:-1], side_m))
+    vehicle, frame, xy_m, is_user = crossings(trace, corner_m, side_m, frame_s)
+    rows = np.flatnonzero(is_user)
     rows = rows[np.argsort(frame[rows], kind="stable")]
     bounds = np.searchsorted(frame[rows], np.arange(frames + 1))
 
@@ -100,21 +96,3 @@ def seat_vehicles(
     occupant[taken] = vehicle[seated[taken]]
     fleet = Fleet(occupant, start_m, velocity, np.diff(bounds), frame_s)
     return fleet, len(np.unique(vehicle[rows]))
-
-
-def _inside(xy_m: np.ndarray, side_m: float) -> np.ndarray:
-    return (xy_m.min(axis=1) >= 0) & (xy_m.max(axis=1) <= side_m)
-
-
-def _resample(trace: Trace, frame_s: float) -> tuple[np.ndarray, ...]:
-    """Vehicle, unbroken track, frame and position, at each frame boundary that a track covers."""
-    at = np.round((trace.time_s - trace.time_s.min()) / frame_s, 4)
-    first = np.ceil(at).astype(int)
-    covered = np.where(trace.continues, np.roll(first, -1) - first, at == first)
-    sample = np.repeat(np.arange(len(at)), covered)
-    frame = first[sample] + np.arange(len(sample)) - np.repeat(covered.cumsum() - covered, covered)
-    following = sample + trace.continues[sample]
-    part = (frame - at[sample]) / np.maximum(at[following] - at[sample], 1e-9)
-    xy_m = trace.xy_m[sample] + part[:, None] * (trace.xy_m[following] - trace.xy_m[sample])
-    track = np.cumsum(np.append(0, ~trace.continues[:-1]))
-    return trace.vehicle[sample], track[sample], frame, xy_m

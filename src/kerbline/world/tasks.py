@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from kerbline.world.config import Tasks
+from kerbline.world.fleet import SeatedTasks
 
 NEVER = 2**30
 
@@ -50,3 +51,27 @@ def draw_schedule(
         size_bits=uniform(size_key, shape, tasks.size_bits),
         cycles_per_bit=uniform(cycles_key, shape, tasks.cycles_per_bit),
     )
+
+
+def replay_schedule(
+    tasks: SeatedTasks, first_frame: Array, frame_s: float, slots: int, slot_s: float
+) -> tuple[Schedule, Int[Array, "seats tasks"]]:
+    """A user's own tasks in an episode, and their senders. As above, each has an outcome."""
+    tasks = jax.tree.map(jnp.asarray, tasks)
+    row = tasks.first[first_frame][:, None] + tasks.window[None]
+    arrival_s = (tasks.frame[row] - first_frame) * frame_s + tasks.offset_s[row]
+    arrival_slot = jnp.minimum(jnp.ceil(arrival_s / slot_s - 1e-3), slots).astype(int)
+    deadline_slot = arrival_slot + jnp.floor(tasks.deadline_s[row] / slot_s + 1e-4).astype(int)
+    counts = (row < tasks.first[-1][:, None]) & (deadline_slot <= slots)
+    order = jnp.argsort(~counts, axis=1, stable=True)
+    *columns, sender = (
+        jnp.take_along_axis(table, order, axis=1)
+        for table in (
+            jnp.where(counts, arrival_slot, NEVER),
+            deadline_slot,
+            tasks.size_bits[row],
+            tasks.cycles[row] / tasks.size_bits[row],
+            tasks.sender[row],
+        )
+    )
+    return Schedule(*columns), sender

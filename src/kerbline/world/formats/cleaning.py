@@ -6,68 +6,69 @@ import numpy as np
 
 from kerbline.errors import InputError
 from kerbline.world.config import Coordinates, TraceTable
-from kerbline.world.formats import degrees
-from kerbline.world.formats.samples import Samples
+from kerbline.world.formats import degrees, recordings
+from kerbline.world.formats.samples import Draft, Samples
 from kerbline.world.trace import FARTHEST_M, Trace
 
 NEAREST_OUTLIER_M = 10_000.0
 OUTLIER_RADII = 5  # of the circle that holds three samples in four
-LOST_M = 1_000_000.0
+LOST_M = 1_000_000.0  # beyond this, even a vehicle that moves is an outlier
+SHORTEST_INTERVAL_S = 5e-4
 SAMPLES_FOR_STATISTICS = 1_000_000
 
 
 def clean(samples: Samples, coordinates: Coordinates, options: TraceTable) -> Trace:
-    """The arrays in `columns` are replaced one by one, so that memory never holds two of each."""
     if not (read := len(samples)):
         raise InputError("it holds no vehicle with a time and a position.")
-    names, columns = samples.take(options.date_order)
+    draft, files = samples.take(options.date_order), samples.files
+    if len(files) > 1 and (samples.format == "ApolloScape" or recordings.clash(draft, files)):
+        recordings.play_in_turn(draft, files)
+        samples.counts["recordings"] = len(files)
     # SUMO's own order stands. In other files, the order of rows must change nothing.
-    as_written = samples.formats == {"SUMO FCD"}
-    if not as_written:
-        names = _in_order_of_arrival(names, *columns[:2])
-    _sort_without_duplicates(columns, as_written)
-    distinct = len(columns[0])
-    _check_finite(Trace(names, *columns))
-    in_degrees = {"auto": samples.in_degrees, "degrees": True, "metres": False}[coordinates]
-    mean_speed_m_s = samples.mean_speed_m_s
-    if mean_speed_m_s and not as_written and options.time_unit == "auto":
-        _check_pace(Trace(names, *columns).usual_speed_m_s() / mean_speed_m_s)
+    from_sumo = samples.format == "SUMO FCD"
+    if not from_sumo:
+        _number_by_arrival(draft)
+    draft.keep(np.lexsort((draft.time_s, draft.vehicle)))
+    draft.keep(~_duplicates(draft, keep_first=from_sumo))
+    distinct = len(draft.time_s)
+    _check_finite(draft.trace)
+    if not from_sumo and options.time_unit == options.length_unit == "auto":
+        _check_pace(draft.trace, samples.mean_speed_m_s)
+
+    in_degrees = samples.in_degrees if coordinates == "auto" else coordinates == "degrees"
     if in_degrees is None:
-        in_degrees = degrees.holds_degrees(
-            Trace(names, *columns), mean_speed_m_s, samples.suggests_degrees
-        )
+        hints = samples.mean_speed_m_s, samples.suggests_degrees
+        in_degrees = degrees.holds_degrees(draft.trace, *hints)
     projection = None
     if in_degrees:
-        _keep(columns, degrees.on_earth(Trace(names, *columns)))
-        projection = degrees.projection_about(columns[2])
-        degrees.project_in_place(projection, columns[2])
-    _keep(columns, ~_outliers(Trace(names, *columns)))
-    trace = _without_unused_names(Trace(names, *columns, projection, samples.unit_m))
-    counts = {"duplicates": read - distinct, "outliers": distinct - len(trace.time_s)}
-    return replace(trace, format=", ".join(sorted(samples.formats)), counts=counts | samples.counts)
+        draft.keep(degrees.on_earth(draft.trace))
+        projection = degrees.projection_about(draft.xy)
+        degrees.project_in_place(projection, draft.xy)
+    draft.keep(~_outliers(draft.trace))
+    counts = {"duplicates": read - distinct, "outliers": distinct - len(draft.time_s)}
+    return replace(
+        _without_unused_names(draft.trace),
+        projection=projection,
+        unit_m=samples.unit_m,
+        format=samples.format,
+        counts=counts | samples.counts,
+    )
 
 
-def _keep(columns: list[np.ndarray], rows: np.ndarray) -> None:
-    if rows.dtype != bool or not rows.all():
-        for at in range(len(columns)):
-            columns[at] = columns[at][rows]
-
-
-def _in_order_of_arrival(names: list[str], vehicle: np.ndarray, time_s: np.ndarray) -> list[str]:
-    """Renumber the vehicles, because those with low numbers are seated first."""
-    first_s = np.full(len(names), np.inf)
-    np.minimum.at(first_s, vehicle, time_s)
+def _number_by_arrival(draft: Draft) -> None:
+    """Vehicles with low numbers are seated first."""
+    names, first_s = draft.names, np.full(len(draft.names), np.inf)
+    np.minimum.at(first_s, draft.vehicle, draft.time_s)
     order = sorted(range(len(names)), key=lambda number: (first_s[number], names[number]))
-    vehicle[:] = np.argsort(order).astype(vehicle.dtype)[vehicle]
-    return [names[number] for number in order]
+    draft.vehicle = np.argsort(order).astype(np.intc)[draft.vehicle]
+    draft.names = [names[number] for number in order]
 
 
-def _sort_without_duplicates(columns: list[np.ndarray], keep_first: bool) -> None:
-    """Of one vehicle's samples at one time, keep the first or else the westernmost."""
-    _keep(columns, np.lexsort((columns[1], columns[0])))
-    vehicle, time_s, xy = columns
+def _duplicates(draft: Draft, keep_first: bool) -> np.ndarray:
+    """All of one vehicle's samples at one time but the first, or else but the westernmost."""
+    vehicle, time_s, xy = draft.vehicle, draft.time_s, draft.xy
     repeats = np.append(False, (vehicle[1:] == vehicle[:-1]) & (time_s[1:] == time_s[:-1]))
-    if not keep_first and repeats.any():
+    if not keep_first:
         tied = np.flatnonzero(repeats | np.roll(repeats, -1))
         xy[tied] = xy[tied[np.lexsort((xy[tied, 1], xy[tied, 0], time_s[tied], vehicle[tied]))]]
         elsewhere = repeats[tied][1:] & (xy[tied[1:]] != xy[tied[:-1]]).any(axis=1)
@@ -77,8 +78,7 @@ def _sort_without_duplicates(columns: list[np.ndarray], keep_first: bool) -> Non
                 "rounded, or is the wrong column read? See vehicle_column and time_column "
                 "(--vehicle-column, --time-column)."
             )
-    del vehicle, time_s, xy
-    _keep(columns, ~repeats)
+    return repeats
 
 
 def _check_finite(trace: Trace) -> None:
@@ -87,11 +87,15 @@ def _check_finite(trace: Trace) -> None:
         raise InputError(f"{trace.describe(wild[0])}.")
 
 
-def _check_pace(measured_per_reported: float) -> None:
-    """Degrees would make vehicles slower still."""
-    if 1e-4 < measured_per_reported < 1e-2:
+def _check_pace(trace: Trace, reported_m_s: float) -> None:
+    """Signs of a wrong unit. Degrees would make vehicles seem slower still."""
+    if 0 < trace.interval_s < SHORTEST_INTERVAL_S:
         raise InputError(
-            f"its vehicles move {1 / measured_per_reported:,.0f} times slower than its speeds say. "
+            f"its samples would be {trace.interval_s:.2g} s apart. Set time_unit (--time-unit)."
+        )
+    if reported_m_s and 1e-4 < (pace := trace.usual_speed_m_s() / reported_m_s) < 1e-2:
+        raise InputError(
+            f"its vehicles move {1 / pace:,.0f} times slower than its speeds say. "
             "Set time_unit (--time-unit), perhaps to ms, or length_unit (--length-unit)."
         )
 

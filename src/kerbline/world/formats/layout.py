@@ -55,7 +55,9 @@ def find_layout(start: str, is_known: Callable[[str], bool]) -> Layout:
     return Layout(separator, None, width, first, tuple(rows[first]) if width else ())
 
 
-def _fit(rows: list[list[str]], values: list[int], is_known: Callable[[str], bool]) -> tuple[int, float]:
+def _fit(
+    rows: list[list[str]], values: list[int], is_known: Callable[[str], bool]
+) -> tuple[int, float]:
     """How well a separator cuts lines into names or, failing those, into values."""
     widths = [len(row) for row in rows if any(row)] or [0]
     usual = max(set(widths), key=widths.count)

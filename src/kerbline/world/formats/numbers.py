@@ -26,11 +26,11 @@ def decimal_mark(cells: pl.Series, separator: str | None) -> str:
 
 
 def to_numbers(cells: pl.Series, mark: str) -> pl.Series:
-    if cells.dtype != pl.String or mark == "point":
+    if cells.dtype != pl.String or mark != "comma":
         plain = cells.cast(pl.Float64, strict=False)
         if cells.dtype != pl.String or plain.null_count() == cells.null_count():
             return plain
-    decimal, thousands = MARKS[mark]
+    decimal, thousands = MARKS["comma" if mark == "comma" else "point"]
     cell = pl.first().str.strip_chars().str.replace("\u2212", "-")
     grouped = rf"^[-+]?[1-9]\d{{0,2}}(({thousands}|{SPACING})\d{{3}})+({decimal}\d*)?$"
     cell = (

@@ -2,28 +2,48 @@
 
 from array import array
 from collections import Counter
-from itertools import pairwise
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from kerbline.errors import InputError
 from kerbline.world.formats.times import settle_dates
+from kerbline.world.trace import Trace
 
 MOST_SAMPLES = 50_000_000
-BETWEEN_RECORDINGS_S = 1.0
-CLASHING_SHARE = 1e-3
+
+
+@dataclass
+class Draft:
+    """A trace being cleaned. Its arrays are replaced in turn, so memory never holds two of each."""
+
+    names: list[str]
+    vehicle: np.ndarray
+    time_s: np.ndarray
+    xy: np.ndarray
+
+    @property
+    def trace(self) -> Trace:
+        return Trace(self.names, self.vehicle, self.time_s, self.xy)
+
+    def keep(self, rows: np.ndarray) -> None:
+        """`rows` is a mask or an order."""
+        if rows.dtype != bool or not rows.all():
+            self.xy = self.xy[rows]
+            self.time_s = self.time_s[rows]
+            self.vehicle = self.vehicle[rows]
 
 
 class Samples:
     def __init__(self) -> None:
-        self.formats: set[str] = set()
+        self.format = ""
         self.in_degrees: bool | None = None  # None unless a header or a format settles it
         self.suggests_degrees = False
         self.unit_m = 1.0
         self._speeds = np.zeros(2)  # the sum of those reported, and their number
-        self.counts: Counter[str] = Counter()
-        self.files: list[tuple[str, int]] = []  # each one's name, and its first sample
+        self.counts: Counter[str] = Counter(incomplete=0, passed_over=0)
+        self.files: list[tuple[str, slice]] = []  # of a folder: each one's name and samples
         self.numbers: dict[str, int] = {}
         self._vehicle, self._xy = array("i"), array("d")
         self._times: list[pl.DataFrame] = []
@@ -36,10 +56,11 @@ class Samples:
         return float(self._speeds[0] / max(self._speeds[1], 1))
 
     def begin(self, format_: str, in_degrees: bool | None = None, unit_m: float = 1.0) -> None:
+        if len(self) and self.format != format_:
+            raise InputError(f"it is read as {format_}, but the files before it as {self.format}.")
         if len(self) and (self.in_degrees, self.unit_m) != (in_degrees, unit_m):
             raise InputError("its coordinates are not in the units of the folder's other files.")
-        self.formats.add(format_)
-        self.in_degrees, self.unit_m = in_degrees, unit_m
+        self.format, self.in_degrees, self.unit_m = format_, in_degrees, unit_m
 
     def add(self, rows: pl.DataFrame) -> None:
         """Columns: vehicle, x, y, time, and perhaps speed and the time's other reading."""
@@ -55,52 +76,11 @@ class Samples:
         self._times.append(rows.select("^time.*$"))
         if "speed" in rows.columns:
             speed = rows["speed"].fill_nan(None).abs()
-            self._speeds += speed.sum(), speed.count()
+            self._speeds += np.array([speed.sum(), speed.count()])
 
-    def take(self, date_order: str) -> tuple[list[str], list[np.ndarray]]:
-        """Names, and the columns vehicle, time and position. No copy is kept, to spare memory."""
+    def take(self, date_order: str) -> Draft:
+        """Hand over the samples. No copy is kept, to spare memory."""
         times = settle_dates(pl.concat(self._times, how="diagonal"), date_order)
-        time_s = times["time"].to_numpy(writable=True)
         vehicle, xy = np.frombuffer(self._vehicle, np.intc), np.frombuffer(self._xy).reshape(-1, 2)
         self._vehicle, self._xy, self._times = array("i"), array("d"), []
-        names = list(self.numbers)
-        if len(self.files) > 1 and (
-            "ApolloScape" in self.formats or _clash(self.files, vehicle, time_s, xy)
-        ):
-            names = _play_in_turn(self.files, names, vehicle, time_s)
-            self.counts["recordings"] = len(self.files)
-        return names, [vehicle, time_s, xy]
-
-
-def _spans(files: list[tuple[str, int]], samples: int) -> list[slice]:
-    return [slice(*ends) for ends in pairwise([*(first for _, first in files), samples])]
-
-
-def _clash(
-    files: list[tuple[str, int]], vehicle: np.ndarray, time_s: np.ndarray, xy: np.ndarray
-) -> bool:
-    """Whether files put one vehicle in two places at once, as separate recordings do."""
-    spans = _spans(files, len(vehicle))
-    if sum(len(np.unique(vehicle[span])) for span in spans) == vehicle.max() + 1:
-        return False
-    order = np.lexsort((time_s, vehicle))
-    at = np.flatnonzero((np.diff(vehicle[order]) == 0) & (np.diff(time_s[order]) == 0))
-    pairs = order[at], order[at + 1]
-    one, other = (np.searchsorted([span.stop for span in spans], rows, "right") for rows in pairs)
-    clashes = (one != other) & (xy[pairs[0]] != xy[pairs[1]]).any(axis=1)
-    return bool(clashes.sum() > CLASHING_SHARE * len(vehicle))
-
-
-def _play_in_turn(
-    files: list[tuple[str, int]], names: list[str], vehicle: np.ndarray, time_s: np.ndarray
-) -> list[str]:
-    """Give each file vehicles of its own, and start it after the one before."""
-    renamed: list[str] = []
-    start_s = 0.0
-    for (file, _), span in zip(files, _spans(files, len(vehicle)), strict=True):
-        numbers, local = np.unique(vehicle[span], return_inverse=True)
-        vehicle[span] = local + len(renamed)
-        renamed += [f"{file}/{names[number]}" for number in numbers]
-        time_s[span] += start_s - time_s[span].min()
-        start_s = np.ceil(time_s[span].max()) + BETWEEN_RECORDINGS_S
-    return renamed
+        return Draft(list(self.numbers), vehicle, times["time"].to_numpy(writable=True), xy)

@@ -32,7 +32,11 @@ def read_sites(path: str | Path, trace: Trace | None, table: SiteTable | None = 
 
 
 def sites_in_area(
-    path: str | Path, trace: Trace | None, city: City, table: SiteTable | None = None, beside: str | Path | None = None
+    path: str | Path,
+    trace: Trace | None,
+    city: City,
+    table: SiteTable | None = None,
+    beside: str | Path | None = None,
 ) -> Sites:
     """Those inside the city's area, counted from its south-west corner as its vehicles are.
 
@@ -52,7 +56,11 @@ def sites_in_area(
 
 
 def _placed(
-    path: str | Path, trace: Trace | None, options: SiteTable, middle_m: np.ndarray, beside: str | Path | None
+    path: str | Path,
+    trace: Trace | None,
+    options: SiteTable,
+    middle_m: np.ndarray,
+    beside: str | Path | None,
 ) -> Sites:
     path = existing("table of sites", path)
     with blaming(f"Cannot use the sites {path}"):

@@ -94,7 +94,8 @@ class Table:
         """As `read`, in pieces, and with dates that `settle_dates` has yet to settle."""
         chosen = {name: column for name, column in columns.items() if column is not None}
         wanted = {at for c in chosen.values() for at in (c.at, c.date_at) if at is not None}
-        rows, kept, mark = 0, 0, self.options.decimal
+        rows, kept = 0, 0
+        mark: str = self.options.decimal
         with _readable():
             for cells in self.source.chunks(sorted(wanted | {0})):
                 cells, rows = cells.with_row_index("row", rows), rows + cells.height

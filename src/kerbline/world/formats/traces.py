@@ -76,10 +76,8 @@ def _read(path: Path, coordinates: Coordinates, options: TraceTable) -> Trace:
                 continue
             first = len(samples)
             _read_file(file, samples, coordinates, options, file.stem)
-            if len(samples.formats) > 1:
-                raise InputError(f"the folder mixes {' and '.join(sorted(samples.formats))} files.")
         if len(samples) > first:
-            samples.files.append((file.stem, first))
+            samples.files.append((file.stem, slice(first, len(samples))))
     return clean(samples, coordinates, options)
 
 

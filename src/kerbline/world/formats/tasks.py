@@ -1,0 +1,75 @@
+"""A user's own tasks: when, from which vehicle, how large, how much work and by when."""
+
+import math
+import re
+from pathlib import Path
+
+import polars as pl
+
+from kerbline.errors import InputError
+from kerbline.world.config import TaskTable
+from kerbline.world.formats.fields import SECONDS, TIME, VEHICLE, Field
+from kerbline.world.formats.files import blaming, existing
+from kerbline.world.formats.table import Column, Table
+
+BITS = {
+    **{"bit": 1.0, "bits": 1.0, "kbit": 1e3, "kbits": 1e3, "mbit": 1e6, "mbits": 1e6},
+    **{"byte": 8.0, "bytes": 8.0, "kbyte": 8e3, "kbytes": 8e3, "mbyte": 8e6, "mbytes": 8e6},
+    **{"kib": 8.0 * 2**10, "mib": 8.0 * 2**20, "kb": math.nan, "mb": math.nan},  # bits or bytes?
+}
+ARRIVAL = Field("time", f"arrival_time arrival release_time created_at {TIME.names}", SECONDS)
+SIZE = Field("number", "size task_size data_size input_size data", BITS)
+CYCLES = Field("number", "cycles cpu_cycles task_cycles work workload")
+CYCLES_PER_BIT = Field("number", "cycles_per_bit")
+DEADLINE = Field("time", "deadline max_delay max_latency time_limit due", SECONDS)
+FIELDS = (ARRIVAL, VEHICLE, SIZE, CYCLES, CYCLES_PER_BIT, DEADLINE)
+
+
+def read_tasks(path: str | Path, table: TaskTable | None = None) -> pl.DataFrame:
+    """Sorted columns time_s (on the trace's clock), vehicle, size_bits, cycles and deadline_s.
+
+    `deadline_s` is the time allowed, also where the file gives the moment by which a task is due.
+    """
+    path, options = existing("table of tasks", path), table or TaskTable()
+    with blaming(f"Cannot use the tasks {path}"):
+        found = Table.open(path, FIELDS, options)
+        columns = _columns(found, options)
+        rows = found.read(**columns)
+        found.refuse(rows, pl.any_horizontal(pl.all().is_null()), "a value is missing")
+        if not found.find(CYCLES, options.cycles_column):
+            rows = rows.with_columns(pl.col("cycles") * pl.col("size"))
+        left_s = rows["deadline"] - rows["time"]
+        if (left_s > 0).sum() > 0.9 * rows.height and left_s.median() < rows["time"].max():  # type: ignore[operator]
+            rows = rows.with_columns(deadline=left_s.round(6))
+        for name in ("size", "cycles", "deadline"):
+            unsound = ~pl.col(name).is_between(0, 1e15, "right")
+            found.refuse(rows, unsound, f"{name} is {{{name}:g}}; it must be above 0, up to 1e15")
+    tasks = rows.select("time", "vehicle", "size", "cycles", "deadline").sort(pl.all())
+    return tasks.rename({"time": "time_s", "size": "size_bits", "deadline": "deadline_s"})
+
+
+def _columns(table: Table, options: TaskTable) -> dict[str, Column | None]:
+    columns = {
+        "time": table.find_time(options.time_column, options.time_unit, ARRIVAL),
+        "vehicle": table.find(VEHICLE, options.vehicle_column),
+        "size": _in_bits(table, table.find(SIZE, options.size_column, options.size_unit)),
+        "cycles": table.find(CYCLES, options.cycles_column) or table.find(CYCLES_PER_BIT),
+        "deadline": table.find(DEADLINE, options.deadline_column, options.deadline_unit),
+    }
+    if missing := next((name for name, column in columns.items() if not column), None):
+        raise InputError(
+            f"it has no column for the {missing}. {table.listing()} Name it with {missing}_column."
+        )
+    return columns
+
+
+def _in_bits(table: Table, size: Column | None) -> Column | None:
+    """kB and MB are bytes only where the header's letter case can be trusted."""
+    if not size or not math.isnan(size.scale or 0):
+        return size
+    header = table.names[size.at]
+    if header.isupper() or not (unit := re.search(r"([kKM])B\W*$", header)):
+        raise InputError(
+            f"{header!r} may be in bits or bytes. Set size_unit, such as mbit or mbyte."
+        )
+    return size._replace(scale=BITS[f"{unit[1].lower()}byte"])
