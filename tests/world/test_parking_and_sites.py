@@ -145,7 +145,7 @@ def test_with_no_trace_sites_in_degrees_are_centred_and_two_tables_keep_in_step(
     ("trace", "sites", "cause"),
     [
         (fcd(circling()), "lon,lat\n11,45\n", "in degrees, but the trace is in metres"),
-        (fcd(circling()), "x,y\n11.34567,44.49876\n", "in degrees, but the trace is in metres"),
+        (fcd(circling()), "x,y\n11.34567,44.49876\n", "may be degrees or metres"),
         (fcd(circling()), "x,y\n500,500\n", "km from the trace"),
         (DEGREES, "x,y\n500,500\n", "in metres, but the trace is in degrees"),
         (DEGREES, "lon,lat\n45,11\n", "km from the trace"),

@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kerbline import InputError, read_trace
-from kerbline.world.formats import sources, table
+from kerbline.world.formats import files, sources
 
 HEADER = "vehicle,time,x,y\n"
 ROWS = ["b,0,1000.5,20\n", "b,1,1010.25,20\n", "a,0,1100,70.5\n", "a,1.5,1100,80\n"]
@@ -167,6 +167,9 @@ def test_a_wrong_or_ambiguous_table_is_refused_with_its_cause(saved, cause):
 
 
 def test_a_table_beyond_the_limit_is_refused(saved, monkeypatch):
-    monkeypatch.setattr(table, "MOST_ROWS", 3)
+    monkeypatch.setattr(sources, "MOST_ROWS", 3)
     with pytest.raises(InputError, match="more than 3 rows"):
+        read_trace(saved(CLEAN))
+    monkeypatch.setattr(files, "MOST_BYTES", 30)
+    with pytest.raises(InputError, match="GB, which is the limit"):
         read_trace(saved(CLEAN))

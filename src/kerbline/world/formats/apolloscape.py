@@ -37,10 +37,9 @@ def is_apolloscape(path: Path) -> bool:
 
 def read_apolloscape(path: Path) -> pl.DataFrame:
     """A file or a folder, sorted by recording, frame and object. A recording is a file's stem."""
-    with blaming(f"Cannot use {path}"):
-        files = files_in(existing("file", path))
-        if len({file.stem for file in files}) < len(files):
-            raise InputError("two of its files have the same name but for the extension.")
+    files = files_in(existing("input", path))
+    if len({file.stem for file in files}) < len(files):
+        raise InputError(f"Two files in {path} have the same name but for the extension.")
     recordings = []
     for file in files:
         with blaming(f"Cannot use {file}"):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 SECONDS = {
@@ -19,6 +20,7 @@ METRES = {
 DEGREES = dict.fromkeys(("deg", "degrees", "dd", "wgs84"), 1.0)
 
 
+@lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """What is left of a name without its letter case, spaces and punctuation."""
     return re.sub(r"[\W_]", "", name.casefold())
@@ -30,6 +32,11 @@ class Field(NamedTuple):
     kind: Literal["text", "number", "time"]
     names: str
     units: Mapping[str, float] = {}
+
+    def scale_of(self, header: str) -> float | None:
+        """The size of the unit that is the last word of any header."""
+        words = re.findall(r"[kK]i?B|MiB|[A-Z]?[a-z]+|[A-Z]+", header)
+        return self.units.get(words[-1].lower()) if len(words) > 1 else None
 
     def spellings(self) -> Iterator[tuple[str, float | None]]:
         """Each name as a key, and the size of the unit that it ends in."""

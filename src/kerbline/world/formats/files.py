@@ -12,6 +12,7 @@ from typing import IO, cast
 from kerbline.errors import InputError
 
 MOST_FILES = 100_000
+MOST_BYTES = 16e9
 
 
 @contextmanager
@@ -33,7 +34,14 @@ def existing(what: str, path: str | Path) -> Path:
         raise InputError(f"The {what} {path} does not exist.")
     if not (path.is_file() or path.is_dir()):
         raise InputError(f"The {what} {path} is a pipe or a device. Save it to a file first.")
+    with blaming(f"Cannot use the {what} {path}"):
+        check_size(sum(file.stat().st_size for file in files_in(path)))
     return path
+
+
+def check_size(size_bytes: int) -> None:
+    if size_bytes > MOST_BYTES:
+        raise InputError(f"it holds more than {MOST_BYTES / 1e9:g} GB, which is the limit.")
 
 
 def files_in(path: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.parsers import expat
 
 from kerbline.errors import InputError
-from kerbline.world.formats.files import first_text, open_bytes
+from kerbline.world.formats.files import check_size, first_text, open_bytes
 
 BLOCK_BYTES = 1 << 22
 ENDS_EARLY = {
@@ -75,6 +75,7 @@ def _blocks(path: Path) -> Iterator[bytes]:
         while block:
             yield block + file.readline(BLOCK_BYTES)
             block = file.read(BLOCK_BYTES)
+            check_size(file.tell())
 
 
 def seconds(text: str) -> float:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -17,10 +18,12 @@ STEP_S = 1.0
 MOVES = r"(?i)\$node_\s*\(\w+\)\s+(setdest|set\s+[XY]_)\s"
 NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]{1,2})?"
 COMMAND = (
-    rf'(?i)^\s*(?:\$ns_?\s+at\s+(?<time>{NUMBER})\s+["{{]\s*)?\\?\$node_\s*\((?<node>\w+)\)\s+'
+    rf'(?i)^(?:\$ns_?\s+at\s+(?<time>{NUMBER})\s+["{{]\s*)?\\?\$node_\s*\((?<node>\w+)\)\s+'
     rf"(?:set\s+X_\s+(?<put_x>{NUMBER})|set\s+Y_\s+(?<put_y>{NUMBER})"
-    rf'|setdest\s+(?<x>{NUMBER})\s+(?<y>{NUMBER})\s+(?<speed>{NUMBER}))\s*(?<end>["}}])?[\s;]*(?:#.*)?$'
+    rf"|setdest\s+(?<x>{NUMBER})\s+(?<y>{NUMBER})\s+(?<speed>{NUMBER}))"
+    r'\s*["}]?[\s;]*(?:#.*)?$'
 )
+UNCLOSED = r'^\$ns[^"]*"[^"]*$'
 
 
 def is_ns2(path: Path) -> bool:
@@ -29,17 +32,18 @@ def is_ns2(path: Path) -> bool:
 
 def read_ns2(path: Path, samples: Samples) -> None:
     samples.begin("ns-2", in_degrees=False)
-    commands = pl.concat([pl.DataFrame(), *_commands(path)], how="diagonal")
-    if commands.is_empty():
+    chunks = filter(len, _commands(path))
+    if (first := next(chunks, None)) is None:
         raise InputError("it has no `$node_(i) set X_` or `setdest` command, so it moves no nodes.")
-    if _is_exported(commands):
-        samples.add(
-            commands.drop_nulls("x").select(
-                "time", "x", "y", vehicle=pl.col("node").cast(pl.String)
-            )
-        )
-        return
-    commands = commands.sort("time", maintain_order=True)
+    if _is_exported(first):
+        for commands in chain([first], chunks):
+            samples.add(commands.select("time", "x", "y", vehicle="node").drop_nulls())
+    else:
+        _simulate(pl.concat([first, *chunks]).sort("time", maintain_order=True), samples)
+
+
+def _simulate(commands: pl.DataFrame, samples: Samples) -> None:
+    """Every node is there from time 0 until the last one stops."""
     paths = {
         str(node): _follow(str(node), own)
         for (node,), own in commands.group_by("node", maintain_order=True)
@@ -59,36 +63,28 @@ def _commands(path: Path) -> Iterator[pl.DataFrame]:
     read = 0
     with open_text(path) as file:
         while block := file.readlines(CHUNK_CHARACTERS):
-            lines = pl.Series(block)
-            wanted = lines.str.contains(MOVES) & ~lines.str.contains(r"^\s*#")
-            found = lines.str.strip_chars().str.extract_groups(COMMAND).struct.unnest()
-            broken = found["node"].is_null() | (found["time"].is_null() != found["end"].is_null())
-            if (at := (wanted & broken).arg_true()).len():
+            lines = pl.Series(block).str.strip_chars()
+            found = lines.str.extract_groups(COMMAND).struct.unnest()
+            wanted = lines.str.contains(MOVES) & ~lines.str.starts_with("#")
+            broken = (wanted & found["node"].is_null()) | lines.str.contains(UNCLOSED)
+            if (at := broken.arg_true()).len():
                 raise InputError(
-                    f"line {read + at[0] + 1} is cut off or wrong: {block[at[0]].strip()!r:.80}."
+                    f"line {read + at[0] + 1} is cut off or wrong: {lines[at[0]]!r:.80}."
                 )
             read += len(block)
             if read > MOST_SAMPLES:
                 raise InputError(f"it has more than {MOST_SAMPLES:,} lines, which is the limit.")
-            numbers = pl.exclude("node", "end").cast(pl.Float64)
-            yield found.filter(wanted).select(pl.col("node").cast(pl.Categorical), numbers)
+            yield found.filter(wanted).with_columns(pl.exclude("node").cast(pl.Float64))
 
 
 def _is_exported(commands: pl.DataFrame) -> bool:
     """SUMO's traceExporter first sends each node to where it is, and then gives every sample."""
-    earliest = pl.col("time").arg_min()
-    nodes = commands.group_by("node").agg(
-        stays=(pl.col("x").get(earliest) == pl.col("put_x").max())
-        & (pl.col("y").get(earliest) == pl.col("put_y").max()),
-        step_s=pl.col("time").drop_nulls().sort().diff().round(3).median(),
-        longest_s=pl.col("time").drop_nulls().sort().diff().round(3).quantile(0.9),
-    )
-    steps_s = pl.concat([nodes["step_s"], nodes["longest_s"]]).drop_nulls()
-    return (
-        nodes["stays"].fill_null(False).all()
-        and steps_s.len() > 0
-        and (steps_s == steps_s.median()).sum() > 0.75 * steps_s.len()
-    )
+    moves = commands.drop_nulls("x").sort("node", "time")
+    first = moves.unique("node", keep="first").select("node", "x", "y")
+    put = commands.group_by("node").agg(x=pl.col("put_x").max(), y=pl.col("put_y").max())
+    steps_s = moves.select(pl.col("time").diff().over("node").round(3)).to_series().drop_nulls()
+    is_regular = (steps_s == steps_s.min()).sum() > 0.9 * steps_s.len()
+    return is_regular and first.join(put, on=first.columns, how="anti").is_empty()
 
 
 def _follow(node: str, commands: pl.DataFrame) -> np.ndarray:
@@ -107,10 +103,8 @@ def _follow(node: str, commands: pl.DataFrame) -> np.ndarray:
             here[0] = time_s
         corners.append(here)
         if command["x"] is None:
-            put = [time_s, command["put_x"], command["put_y"]]
-            corners.append(
-                np.array([old if new is None else new for old, new in zip(here, put, strict=True)])
-            )
+            put = np.array([time_s, command["put_x"], command["put_y"]], float)
+            corners.append(np.where(np.isnan(put), here, put))
         elif command["speed"] > 0:
             goal = command["x"], command["y"]
             corners.append(np.array([time_s + math.dist(here[1:], goal) / command["speed"], *goal]))

@@ -31,15 +31,16 @@ DURATION = Field("time", "duration stay dwell dwell_time parking_duration stay_d
 STATUS = Field(
     "text",
     "vehicle_present present occupied is_occupied occupancy_status occupancy status "
-    "status_description bay_status state stopinfo_parking",
+    "status_description bay_status stopinfo_parking",
 )
 BUS_STOP = Field("text", "stopinfo_bus_stop")
-EVENT = Field("text", "event event_type event_name event_description action type " + STATUS.names)
+EVENT = Field("text", "event event_type event_name event_description")
+CHANGE = Field("text", f"{EVENT.names} action {STATUS.names} state type")
 LOT = Field("text", "lot lot_code lot_id lot_number car_park car_park_id")
 BAY = Field(
     "text", "bay bay_id bay_number bay_no bay_code space space_id spot spot_id sensor_id device_id"
 )
-FIELDS = (ARRIVAL, DEPARTURE, DURATION, EVENT, LOT, BAY, TIME)
+FIELDS = (ARRIVAL, DEPARTURE, DURATION, CHANGE, LOT, BAY, TIME)
 
 OCCUPIED = ["present", "occupied", "parked", "true", "yes", "t", "y", "1"]
 VACANT = [
@@ -128,10 +129,11 @@ def _from_table(path: Path, options: StayTable) -> Found:
         if arrival and departure and not options.duration_column:
             # Durations beside timestamps are often rounded.
             return _from_rows(table, options, arrival=arrival, departure=departure, **place)
-        if duration := table.find(DURATION, options.duration_column, unit):
+        duration = table.find(DURATION, options.duration_column, unit)
+        if duration and (options.duration_column or not table.find(EVENT)):
             return _from_rows(table, options, duration=duration._replace(scale=duration.scale or 1))
     event, time = (
-        table.find(EVENT, options.event_column),
+        table.find(CHANGE, options.event_column or options.status_column),
         table.find_time(options.time_column, unit),
     )
     if event and time and place["bay"]:
@@ -160,6 +162,10 @@ def _from_rows(table: Table, options: StayTable, **columns: Column | None) -> Fo
                 "parked car with occupied_value (--occupied-value)",
             )
         kept["vacancies"] = occupied
+    elif options.occupied_value:
+        raise InputError(
+            "it has no status for occupied_value. Set status_column (--status-column)."
+        )
     if "bay" in rows.columns:
         kept["repeats"] = pl.struct(pl.exclude("row")).is_first_distinct() | pl.col("bay").is_null()
     reasons = {}

@@ -103,7 +103,9 @@ def _as_written(path: Path, trace: Trace | None, options: SiteTable) -> tuple[Si
     if options.coordinates != "auto":
         in_degrees = options.coordinates == "degrees"
     elif in_degrees is None:
-        in_degrees = degrees.could_be(xy) and (traced_in_degrees or _too_fine_for_metres(xy))
+        in_degrees = traced_in_degrees and bool(degrees.in_range(xy).all())
+        if not in_degrees and degrees.could_be(xy) and np.abs(xy - xy.round(2)).max() > 1e-9:
+            raise InputError("x and y may be degrees or metres. Set coordinates to one of those.")
     if in_degrees:
         table.refuse(
             rows, pl.Series(~degrees.in_range(xy)), "({x}, {y}) is no longitude and latitude"
@@ -117,8 +119,3 @@ def _as_written(path: Path, trace: Trace | None, options: SiteTable) -> tuple[Si
     if not 0 < rows["count"].sum() <= MOST_SITES:
         raise InputError(f"it holds {rows['count'].sum():,.0f}; there must be 1 to {MOST_SITES:,}.")
     return np.repeat(xy, rows["count"].cast(pl.Int64).to_numpy(), axis=0), in_degrees
-
-
-def _too_fine_for_metres(xy: np.ndarray) -> bool:
-    """Nobody sets out sites within two metres of each other, to a tenth of a millimetre."""
-    return not np.allclose(xy, xy.round(2), rtol=0, atol=1e-9)

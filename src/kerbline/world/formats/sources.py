@@ -11,6 +11,7 @@ from kerbline.errors import InputError
 from kerbline.world.formats.files import first_text, open_text
 from kerbline.world.formats.layout import SPACES, find_layout
 
+MOST_ROWS = 50_000_000
 CHUNK_CHARACTERS = 1 << 23
 CHUNK_ROWS = 1 << 20
 
@@ -27,7 +28,8 @@ class FrameSource:
     def chunks(self, columns: list[int]) -> Iterator[pl.DataFrame]:
         """Columns are named by their index."""
         chosen = self.frame.select(pl.nth(column).alias(str(column)) for column in columns)
-        for first in range(0, self.frame.select(pl.len()).collect().item(), CHUNK_ROWS):
+        _check_length(rows := self.frame.select(pl.len()).collect().item())
+        for first in range(0, rows, CHUNK_ROWS):
             yield chosen.slice(first, CHUNK_ROWS).collect()
 
     def place(self, row: int) -> str:
@@ -55,7 +57,7 @@ class TextSource:
             )
             if (long := chunk[str(self.width)].str.strip_chars().ne("").arg_true()).len():
                 raise InputError(f"{self.place(rows + long[0])} has more than {self.width} cells.")
-            rows += chunk.height
+            _check_length(rows := rows + chunk.height)
             yield chunk.drop(str(self.width))
 
     def place(self, row: int) -> str:
@@ -86,3 +88,8 @@ class TextSource:
                     block = pl.Series([block]).str.replace_all(r"[ \t]+", " ")[0]
                     block = block.replace("\n ", "\n").removeprefix(" ")
                 yield block
+
+
+def _check_length(rows: int) -> None:
+    if rows > MOST_ROWS:
+        raise InputError(f"it has more than {MOST_ROWS:,} rows, which is the limit.")

@@ -13,6 +13,7 @@ from kerbline.world.formats import markup
 from kerbline.world.formats.samples import MOST_SAMPLES
 
 MOST_BYTES = 80 * MOST_SAMPLES
+OTHER_INPUTS = ("load-state", "net", "routes", "additional", "weights", "n", "r", "a", "w")
 OPTIONS = {
     "--fcd-output": "kerbline.fcd.xml",
     "--fcd-output.attributes": "x,y,speed",
@@ -31,25 +32,9 @@ def inputs_of(scenario: Path) -> list[Path]:
     """Every file that bears on the result: those that it names, those they include, and SUMO."""
     found = [scenario.resolve()]
     for file in found:
-        named: list[str] = []
-
-        def element(name: str, fields: dict[str, str], named: list[str] = named) -> None:
-            if name == "include":
-                named.append(fields.get("href", ""))
-            elif name.endswith(("-file", "-files")) or name in (
-                "load-state",
-                "net",
-                "routes",
-                "n",
-                "r",
-                "a",
-            ):
-                named.extend(fields.get("value", fields.get("v", "")).split(","))
-
         if file == found[0] or (markup.is_xml(file) and markup.mentions(file, b"<include")):
-            markup.parse(file, element)
-        paths = ((file.parent / name.strip()).resolve() for name in named)
-        found += [path for path in dict.fromkeys(paths) if path.is_file() and path not in found]
+            paths = ((file.parent / name.strip()).resolve() for name in _named_in(file))
+            found += [path for path in dict.fromkeys(paths) if path.is_file() and path not in found]
     return [*found, _home() / "bin" / "sumo"]
 
 
@@ -68,6 +53,19 @@ def simulated(scenario: Path, in_degrees: bool) -> Iterator[Path]:
             said = errors.read_text(errors="replace").partition("Error:")[2]
             raise InputError(f"SUMO stopped: {' '.join(said.split())[:300] or 'it gave no cause.'}")
         yield output
+
+
+def _named_in(file: Path) -> list[str]:
+    named: list[str] = []
+
+    def element(name: str, fields: dict[str, str]) -> None:
+        if name == "include":
+            named.append(fields.get("href", ""))
+        elif name.endswith(("-file", "-files")) or name in OTHER_INPUTS:
+            named.extend(fields.get("value", fields.get("v", "")).split(","))
+
+    markup.parse(file, element)
+    return named
 
 
 def _run(arguments: list[str], output: Path, errors: Path) -> int:

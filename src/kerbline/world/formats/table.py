@@ -1,7 +1,6 @@
 """The one reader of tables. It takes them as people save them, and gives clean columns."""
 
 import csv
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,7 +16,6 @@ from kerbline.world.formats.files import is_parquet, open_bytes
 from kerbline.world.formats.numbers import decimal_mark, to_numbers
 from kerbline.world.formats.sources import FrameSource, TextSource
 
-MOST_ROWS = 50_000_000
 TOTAL = r"(?i)^\s*((grand )?totals?|sum)\s*:?\s*$"
 BLANKS = ["", "-", "na", "n/a", "#n/a", "nan", "null", "none", r"\n"]
 
@@ -61,11 +59,7 @@ class Table:
             if name is None:
                 return None
         elif key(named) in self.keys:
-            name = key(named)
-            last_word = re.split(
-                r"[\W_]+|(?<=[a-z])(?=[A-Z])", self.names[self.keys.index(name)].strip(" )]")
-            )[-1]
-            scale = field.units.get(key(last_word))
+            name, scale = key(named), field.scale_of(self.names[self.keys.index(key(named))])
         elif named.isdecimal() and 1 <= int(named) <= self.width:
             return Column(int(named) - 1, field.kind, field.units.get(unit))
         else:
@@ -99,8 +93,6 @@ class Table:
         with _readable():
             for cells in self.source.chunks(sorted(wanted | {0})):
                 cells, rows = cells.with_row_index("row", rows), rows + cells.height
-                if rows > MOST_ROWS:
-                    raise InputError(f"it has more than {MOST_ROWS:,} rows, which is the limit.")
                 cells = cells.filter(~self._is_filler(cells, wanted))
                 numeric = [cells[str(c.at)] for c in chosen.values() if c.kind != "text"]
                 text = [column for column in numeric if column.dtype == pl.String]
