@@ -85,7 +85,7 @@ def submit(
     numbers, earlier = list(lines), 0
     advice = " Submit the file again to finish: no line commits twice."
     with _failures(advice), Client(folder, name, timeout) as client:
-        for receipt in client.submit_all(lines.values(), label):
+        for receipt in client.send(client.sign(lines.values(), label)):
             when = "new" if receipt.is_new else "earlier"
             where = f"line {numbers[receipt.number]}\tblock {receipt.block}"
             print(f"{where}\t{receipt.id.hex()}\t{when}", flush=True)

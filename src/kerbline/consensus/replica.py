@@ -222,7 +222,7 @@ class Replica:
             self.outbox.append(request)
         has_work, has_news = self._has_work(), self._has_news
         self._has_news = False
-        leads = self.committee.leader(self.view) == self.index and not self._catch_up.is_behind
+        leads = self.committee.leader(self.view) == self.index
         if has_work and leads and self.chain.voting.voted_view < self.view:
             self._propose()
         elif has_news:
@@ -231,10 +231,10 @@ class Replica:
 
     def _has_work(self) -> bool:
         """The chain rests once its highest certificate has committed every transaction."""
-        if self.pool or self._catch_up.is_behind:
-            return True
+        if self._catch_up.is_behind:
+            return False  # it can neither lead nor judge the leader yet
         locked = self.chain.voting.lock.ballot
-        if locked.view and not self._rules.commits_parent(locked):
+        if self.pool or (locked.view and not self._rules.commits_parent(locked)):
             return True
         return any(block.transactions for block in self.chain.branch(locked.block))
 

@@ -15,7 +15,6 @@ from typing import NamedTuple, Self
 
 from kerbline.consensus import transactions
 from kerbline.consensus.network.cluster import FIRST_CLIENT, Cluster
-from kerbline.consensus.network.link import HANDSHAKE_S
 from kerbline.consensus.network.requests import BATCH_TRANSACTIONS, PAYLOAD_BYTES, Status
 from kerbline.consensus.network.session import Pending, Session
 from kerbline.consensus.transactions import NONCE_BYTES
@@ -31,7 +30,7 @@ class NoQuorumError(LedgerError):
 
 
 class BusyError(LedgerError):
-    """No receipt came in time, and the replicas said that their pools were full."""
+    """No receipt came in time, and the replicas said that they had no room."""
 
 
 class Receipt(NamedTuple):
@@ -64,13 +63,13 @@ class Client:
         self._session.close()
 
     def submit(self, payload: str | bytes, label: str | None = None) -> Receipt:
-        [receipt] = self.submit_all([payload], label)
-        return receipt
+        return self.submit_all([payload], label)[0]
 
     def submit_all(
         self, payloads: Iterable[str | bytes], label: str | None = None
-    ) -> Iterator[Receipt]:
-        return self.send(self.sign(payloads, label))
+    ) -> list[Receipt]:
+        """`sign` and `send` in one. Nothing is sent unless every payload fits."""
+        return list(self.send(list(self.sign(payloads, label))))
 
     def sign(self, payloads: Iterable[str | bytes], label: str | None = None) -> Iterator[bytes]:
         """Transactions for `send`. Each commits once, however often it is sent.
@@ -78,6 +77,8 @@ class Client:
         With no label, every one is new. Under a label, the same payloads make the same
         transactions again, so a job that crashed can simply be repeated.
         """
+        if isinstance(payloads, str | bytes):
+            raise InputError("Give a list of payloads, or use `submit` for one.")
         copies: Counter[bytes] = Counter()
         fresh = count(secrets.randbits(8 * NONCE_BYTES - 1))
         for given in payloads:
@@ -116,12 +117,11 @@ class Client:
         finally:
             self._session.forget(flight)
 
-    def status(self) -> list[Status | None]:
+    def status(self, patience_s: float = 3.0) -> list[Status | None]:
         """Each replica's own account of itself, or None if it does not answer."""
         session, replicas = self._session, range(len(self.cluster.layout.replicas))
         with session.news:
             session.ask()
-            patience_s = min(self._timeout_s, HANDSHAKE_S)
             session.news.wait_for(lambda: len(session.statuses) == len(replicas), patience_s)
             return [session.statuses.get(index) for index in replicas]
 
@@ -130,14 +130,15 @@ class Client:
         with session.news:
             if session.news.wait_for(lambda: pending.height, self._timeout_s):
                 return None
-            answering = sum(status is not None for status in session.statuses.values())
+        answers = self.status(patience_s=1.0)
         late = f"No receipt came within {self._timeout_s:g} s"
-        if session.busy_s > start_s and answering >= committee.quorum:
-            return BusyError(f"{late}: the cluster is busy, and its pools are full.")
-        return NoQuorumError(
-            f"{late}: no quorum was reached. {answering} of {len(committee.keys)} replicas answer, "
+        facts = (
+            f"{len(answers) - answers.count(None)} of {len(answers)} replicas answer, "
             f"and a commit needs {committee.quorum} that can reach each other."
         )
+        if session.busy_s > start_s:
+            return BusyError(f"{late}: the cluster is busy. {facts}")
+        return NoQuorumError(f"{late}: no quorum. {facts}")
 
 
 def _take(unsent: Iterator[bytes], room: int, room_bytes: int) -> list[bytes]:

@@ -45,10 +45,10 @@ def load(path: Path, certificate: str) -> Signer:
         raise InputError(f"Cannot read the private key {path}: {error.strerror}.") from None
     try:
         key = serialization.load_pem_private_key(pem, None)
-        x509.load_pem_x509_certificate(pem)
+        own = x509.load_pem_x509_certificate(pem).public_key()
     except (TypeError, ValueError):
         raise InputError(f"The private key {path} is damaged.") from None
-    if isinstance(key, Ed25519PrivateKey):
+    if isinstance(key, Ed25519PrivateKey) and key.public_key() == own:
         signer = Signer(key.private_bytes_raw())
         if signer.public == public_key(certificate):
             return signer

@@ -132,11 +132,15 @@ class Node:
             self._changed.set()
 
     async def _meet(self, other: Link) -> None:
+        """TLS has let in only a replica or a registered client."""
         key, members = keys.public_key(other.certificate), self._cluster.committee.keys
-        if key in self._client_keys and len(self._clients) < MOST_CLIENTS:
+        if key in members:
+            if members.index(key) != self._replica.index:
+                await self._serve_peer(members.index(key), other)
+        elif len(self._clients) < MOST_CLIENTS:
             await self._serve_client(other)
-        elif key in members and members.index(key) != self._replica.index:
-            await self._serve_peer(members.index(key), other)
+        else:
+            other.send(Busy().encode())
 
     async def _serve_peer(self, index: int, peer: Link) -> None:
         if index in self._peers:

@@ -27,7 +27,7 @@ class Committed(_Tagged, frozen=True):
 
 
 class Busy(_Tagged, frozen=True):
-    """The pool is full, so some transactions were not taken. They can be sent again."""
+    """There was no room for some transactions, or for the client. It can try again."""
 
 
 class Status(_Tagged, frozen=True):

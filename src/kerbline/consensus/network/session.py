@@ -5,10 +5,11 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
+from ssl import SSLContext
 from time import monotonic
 
 from kerbline.consensus.network import keys, link
-from kerbline.consensus.network.cluster import Cluster
+from kerbline.consensus.network.cluster import Cluster, Member
 from kerbline.consensus.network.link import Link
 from kerbline.consensus.network.requests import (
     BATCH_BYTES,
@@ -47,7 +48,8 @@ class Session:
         self._first_heights: dict[int, int] = {}
         self._links: dict[int, Link] = {}
         self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
-        work = self._run(cluster, name)
+        key, members = cluster.key_path(name), cluster.layout.replicas
+        work = self._run([(each, keys.tls(key, [each.certificate])) for each in members])
         self._thread = threading.Thread(
             target=self._loop.run_until_complete, args=[work], daemon=True
         )
@@ -77,10 +79,9 @@ class Session:
         self.statuses.clear()
         self._loop.call_soon_threadsafe(self._broadcast, [Ask().encode()])
 
-    async def _run(self, cluster: Cluster, name: str) -> None:
+    async def _run(self, replicas: list[tuple[Member, SSLContext]]) -> None:
         tasks = [asyncio.create_task(self._repeat())]
-        for index, member in enumerate(cluster.layout.replicas):
-            context = keys.tls(cluster.key_path(name), [member.certificate])
+        for index, (member, context) in enumerate(replicas):
             attend, lost = partial(self._attend, index), partial(self._lose, index)
             tasks.append(asyncio.create_task(link.dial(member, context, attend, lost)))
         await self._closing.wait()
