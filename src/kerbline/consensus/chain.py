@@ -1,7 +1,7 @@
 """What a replica must not forget: its votes, the blocks in play and the committed chain."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kerbline.consensus.messages import Block, Certificate, TimeoutCertificate
 
@@ -29,6 +29,13 @@ class Chain:
         self.tree = {genesis.id: genesis}  # the head and its descendants, parents first
         self.commits: list[Commit] = []
         self._heights: dict[bytes, int] = {}
+
+    @property
+    def is_behind(self) -> bool:
+        return self.voting.lock.ballot.block not in self.tree
+
+    def remember(self, **changes: Any) -> None:
+        self.voting = self.voting._replace(**changes)
 
     def branch(self, block_id: bytes) -> list[Block]:
         """The uncommitted blocks that lead to one in the tree, itself included."""

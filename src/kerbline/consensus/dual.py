@@ -19,7 +19,7 @@ from kerbline.consensus.anchors import Anchor, Direct
 from kerbline.consensus.committee import SMALLEST
 from kerbline.consensus.durable import DurableChain
 from kerbline.consensus.simulate import UNLIMITED, assemble
-from kerbline.consensus.simulator import Committed, Conditions, Meter, Simulator
+from kerbline.consensus.simulator import Conditions, Meter, Simulator
 from kerbline.errors import InputError
 from kerbline.ledger.signing import Signer
 
@@ -78,7 +78,7 @@ def run(
     sub.hand_over()
     cars = {signer.public: name for name, signer in sub.cars.items()}
     network, latencies_s = _anchor(sub.entries, cars, rsus, backhaul or Conditions())
-    commits = [commit for _, _, commit in _first_commits(network)]
+    commits = [commit for _, _, commit in network.first_commits()]
     folder.mkdir(parents=True, exist_ok=True)
     chain = DurableChain(folder / anchors.FILE, network.replicas[0].committee, durable=False)
     with chain.store:
@@ -122,7 +122,7 @@ class _SubChain:
         network = self._commit(number, epoch)
         self.messages, self.bytes = self.messages + network.messages, self.bytes + network.bytes
         committed: set[bytes] = set()
-        for at_s, _, commit in _first_commits(network):
+        for at_s, _, commit in network.first_commits():
             anchor = Anchor.of(network.replicas[0].committee, commit)
             self.entries.append((self._now_s + at_s, anchor))
             self.blocks += len(commit.blocks)
@@ -153,7 +153,7 @@ class _SubChain:
         network.leaves_s = [epoch.leaves_s.get(name, inf) for name in epoch.committee]
         network.submit(0.0, self._waiting)
         quorum_lost_s = sorted(network.leaves_s)[network.replicas[0].committee.faults]
-        _settle(network, timeout_s, until_s=quorum_lost_s + timeout_s)
+        network.settle(_PATIENCE_TIMEOUTS * timeout_s, until_s=quorum_lost_s + timeout_s)
         return network
 
 
@@ -181,34 +181,16 @@ def _anchor(
     for transaction, at_s in sent_s.items():
         network.submit(at_s, [transaction])
     network.run(max(sent_s.values(), default=0.0))
-    _settle(network, timeout_s)
+    network.settle(_PATIENCE_TIMEOUTS * timeout_s)
     latencies_s = [
         at_s - sent_s[transaction]
-        for at_s, _, commit in _first_commits(network)
+        for at_s, _, commit in network.first_commits()
         for block in commit.blocks
         for transaction in block.transactions
     ]
     if len(latencies_s) < len(entries):
         raise InputError("The RSUs' links lose too many messages for the main chain to commit.")
     return network, latencies_s
-
-
-def _settle(network: Simulator, timeout_s: float, until_s: float = inf) -> None:
-    """Run for as long as blocks keep committing."""
-    commits = -1
-    while len(network.log) > commits:
-        commits = len(network.log)
-        network.run(min(until_s, network.now_s + _PATIENCE_TIMEOUTS * timeout_s))
-
-
-def _first_commits(network: Simulator) -> list[Committed]:
-    """Each block once, from the replica that committed it first."""
-    firsts, height = [], 0
-    for at_s, node, commit in sorted(network.log, key=lambda each: each.at_s):
-        if blocks := [block for block in commit.blocks if block.height > height]:
-            firsts.append(Committed(at_s, node, commit._replace(blocks=blocks)))
-            height = blocks[-1].height
-    return firsts
 
 
 def _timeout_s(conditions: Conditions, size: int, work: list[bytes]) -> float:

@@ -14,17 +14,16 @@ class Pacemaker:
     def __init__(self, committee: Committee, timeout_s: float) -> None:
         self._committee, self._timeout_s = committee, timeout_s
         self.deadline_s = inf
-        self.failed_terms = 0  # since the last commit
         self._watched_view = 0
         self._votes: dict[int, Vote] = {}
         self._timeouts: dict[int, Timeout] = {}
 
-    def watch(self, now_s: float, view: int, has_work: bool) -> None:
+    def watch(self, now_s: float, view: int, has_work: bool, failed_terms: int) -> None:
         """Each view gets a fresh timer, which runs only while there is something to commit."""
         if not has_work and not self._is_abandoned(view):
             self.deadline_s = inf
         elif view != self._watched_view or self.deadline_s == inf:
-            patience_s = self._timeout_s * BACK_OFF ** min(self.failed_terms, MOST_BACK_OFFS)
+            patience_s = self._timeout_s * BACK_OFF ** min(failed_terms, MOST_BACK_OFFS)
             self.deadline_s, self._watched_view = now_s + patience_s, view
 
     def has_expired(self, now_s: float) -> bool:

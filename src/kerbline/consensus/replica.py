@@ -4,8 +4,6 @@ A driver calls `submit`, `receive`, `greet`, and `tick` once `deadline_s` has co
 call it stores what changed in `chain`, and only then sends what is in `outbox`.
 """
 
-from typing import Any
-
 from kerbline.consensus import wire
 from kerbline.consensus.catchup import CatchUp
 from kerbline.consensus.chain import Chain
@@ -13,7 +11,6 @@ from kerbline.consensus.committee import Committee
 from kerbline.consensus.messages import (
     Ballot,
     Block,
-    Certificate,
     Fetch,
     Forward,
     Message,
@@ -21,11 +18,11 @@ from kerbline.consensus.messages import (
     Proposal,
     Sync,
     Timeout,
-    TimeoutCertificate,
     Vote,
 )
 from kerbline.consensus.pacemaker import Pacemaker
 from kerbline.consensus.pool import Admission, Pool
+from kerbline.consensus.progress import Progress
 from kerbline.consensus.rules import Rules
 from kerbline.ledger.signing import Signer
 
@@ -47,8 +44,8 @@ class Replica:
         self.outbox: list[tuple[int, Message]] = []
         self._signer, self._rules = signer, rules or Rules()
         self._pacemaker = Pacemaker(committee, timeout_s)
-        peers = [peer for peer in range(len(committee.keys)) if peer != self.index]
-        self._catch_up = CatchUp(chain, peers, timeout_s / 2)
+        self._progress = Progress(committee, chain, pool, self._rules)
+        self._catch_up = CatchUp(committee, self.index, chain, timeout_s / 2)
         self._orphan: Proposal | None = None  # waits for its parent
         self._has_news = False  # a certificate that nobody else has yet
 
@@ -66,13 +63,13 @@ class Replica:
         return admission
 
     def greet(self, peer: int) -> None:
-        self.outbox.append((peer, self._reached()))
+        self.outbox.append((peer, self._progress.reached))
 
     def tick(self, now_s: float) -> None:
         if self._pacemaker.has_expired(now_s):
             leader = self.committee.leader(self.view)
-            if self.pool and leader != self.index:
-                self.outbox.append((leader, Forward(list(self.pool.choose().values()))))
+            if overdue := list(self.pool.choose().values()):
+                self.outbox.append((EVERYONE if leader == self.index else leader, Forward(overdue)))
             self._give_up()
         self._proceed(now_s)
 
@@ -85,9 +82,9 @@ class Replica:
             case Timeout():
                 self._on_timeout(sender, message)
             case Sync(lock, timeouts):
-                self._learn(lock, timeouts)
+                self._progress.learn(lock, timeouts)
             case Fetch(after_height, lock):
-                if self._learn(lock) and (page := self._catch_up.page(after_height)):
+                if self._progress.learn(lock) and (page := self._catch_up.page(after_height)):
                     self.outbox.append((sender, page))
             case Page():
                 self._on_page(sender, message)
@@ -103,7 +100,7 @@ class Replica:
             and block.record.author == committee.keys[committee.leader(block.view)]
             and block.record.is_authentic(committee.verify)
             and (timeouts in (None, self.chain.voting.timeouts) or committee.gave_up(timeouts))
-            and self._learn(block.certificate, timeouts)
+            and self._progress.learn(block.certificate, timeouts)
             and block.view == self.view
         ):
             return
@@ -120,7 +117,7 @@ class Replica:
                 self._vote(block)
 
     def _vote(self, block: Block) -> None:
-        self._remember(voted_view=block.view)
+        self.chain.remember(voted_view=block.view)
         ballot = Ballot(block.view, block.id, block.certificate.view, block.parent)
         vote = Vote(ballot, self._signer.sign(self.committee.vote_text(ballot)))
         if (leader := self.committee.leader(block.view + 1)) == self.index:
@@ -136,12 +133,12 @@ class Replica:
 
     def _count_vote(self, sender: int, vote: Vote) -> None:
         if certificate := self._pacemaker.count_vote(sender, vote):
-            self._adopt(certificate)
+            self._progress.adopt(certificate)
             self._has_news = True
 
     def _give_up(self) -> None:
-        end, reached = self.committee.term_end(self.view), self._reached()
-        self._remember(voted_view=end)
+        end, reached = self.committee.term_end(self.view), self._progress.reached
+        self.chain.remember(voted_view=end)
         signature = self._signer.sign(self.committee.timeout_text(end, reached.lock.view))
         timeout = Timeout(end, signature, reached)
         self.outbox.append((EVERYONE, timeout))
@@ -150,9 +147,8 @@ class Replica:
     def _on_timeout(self, sender: int, timeout: Timeout) -> None:
         lock = timeout.sync.lock
         text = self.committee.timeout_text(timeout.view, lock.view)
-        if not (
-            self.committee.signed(sender, text, timeout.signature) and self._learn(*timeout.sync)
-        ):
+        is_signed = self.committee.signed(sender, text, timeout.signature)
+        if not (is_signed and self._progress.learn(*timeout.sync)):
             return
         if timeout.view < self.view or lock.view < self.chain.voting.lock.view:
             self.greet(sender)
@@ -161,82 +157,30 @@ class Replica:
 
     def _count_timeout(self, sender: int, timeout: Timeout) -> None:
         if timeouts := self._pacemaker.count_timeout(sender, timeout):
-            self._change_term(timeouts)
+            self._progress.change_term(timeouts)
             if (leader := self.committee.leader(self.view)) != self.index:
                 self.greet(leader)
         elif self._pacemaker.should_join(self.index, self.view):
             self._give_up()
 
     def _on_page(self, sender: int, page: Page) -> None:
-        """Only certified blocks get in, so honest replicas have checked their transactions."""
-        certificates = [*(block.certificate for block in page.blocks[1:]), page.certificate]
-        for block, certificate in zip(page.blocks, certificates, strict=False):
-            if block.height <= self.chain.head.height:
-                continue
-            if not (
-                block.parent in self.chain.tree
-                and certificate.ballot.block == block.id
-                and block.record.is_authentic(self.committee.verify)
-                and self.committee.certifies(certificate)
-            ):
-                break
-            self.chain.graft(block)
-            self._adopt(certificate)
-            self._catch_up.received(sender, block)
+        for certificate in self._catch_up.graft(sender, page):
+            self._progress.adopt(certificate)
         orphan, self._orphan = self._orphan, None
         if orphan:
             self._on_proposal(orphan)
 
-    def _learn(self, certificate: Certificate, timeouts: TimeoutCertificate | None = None) -> bool:
-        """Take in another replica's certificates. False if the first is forged."""
-        if certificate != self.chain.voting.lock and not self.committee.certifies(certificate):
-            return False
-        self._adopt(certificate)
-        if (
-            timeouts
-            and timeouts.view >= self.view
-            # Timeouts that claim a lock which nobody can show would leave the leader stuck.
-            and self._rules.respects_locks(self.chain.voting.lock, timeouts)
-            and self.committee.gave_up(timeouts)
-        ):
-            self._change_term(timeouts)
-        return True
-
-    def _adopt(self, certificate: Certificate) -> None:
-        chain, ballot = self.chain, certificate.ballot
-        if (lock := self._rules.lock(chain.voting.lock, certificate)) is not chain.voting.lock:
-            self._remember(lock=lock)
-        if ballot.view >= self.view:
-            self._remember(view=ballot.view + 1, timeouts=None)
-        is_final = self._rules.commits_parent(ballot) and ballot.parent in chain.tree
-        if is_final and (blocks := chain.commit(certificate)):
-            self.pool.release(blocks)
-            self._pacemaker.failed_terms = 0
-
-    def _change_term(self, timeouts: TimeoutCertificate) -> None:
-        self._remember(view=timeouts.view + 1, timeouts=timeouts)
-        self._pacemaker.failed_terms += 1
-
     def _proceed(self, now_s: float, informant: int | None = None) -> None:
         if request := self._catch_up.request(now_s, informant):
             self.outbox.append(request)
-        has_work, has_news = self._has_work(), self._has_news
+        has_work, has_news = self._progress.has_work(), self._has_news
         self._has_news = False
         leads = self.committee.leader(self.view) == self.index
         if has_work and leads and self.chain.voting.voted_view < self.view:
             self._propose()
         elif has_news:
             self.greet(EVERYONE)
-        self._pacemaker.watch(now_s, self.view, has_work)
-
-    def _has_work(self) -> bool:
-        """The chain rests once its highest certificate has committed every transaction."""
-        if self._catch_up.is_behind:
-            return False  # it can neither lead nor judge the leader yet
-        locked = self.chain.voting.lock.ballot
-        if self.pool or (locked.view and not self._rules.commits_parent(locked)):
-            return True
-        return any(block.transactions for block in self.chain.branch(locked.block))
+        self._pacemaker.watch(now_s, self.view, has_work, self._progress.failed_terms)
 
     def _propose(self) -> None:
         view, _, lock, timeouts = self.chain.voting
@@ -246,9 +190,3 @@ class Replica:
         self.outbox.append((EVERYONE, Proposal(block, timeouts)))
         self.chain.graft(block)
         self._vote(block)
-
-    def _reached(self) -> Sync:
-        return Sync(self.chain.voting.lock, self.chain.voting.timeouts)
-
-    def _remember(self, **changes: Any) -> None:
-        self.chain.voting = self.chain.voting._replace(**changes)

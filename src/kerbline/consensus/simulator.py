@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 
 from kerbline.consensus import wire
 from kerbline.consensus.chain import Commit
+from kerbline.consensus.messages import Message
 from kerbline.consensus.replica import EVERYONE, Replica
 from kerbline.errors import InputError
 from kerbline.ledger import signing
@@ -114,6 +115,22 @@ class Simulator:
             else:
                 self._step(*heappop(self._events)[2:])
 
+    def settle(self, patience_s: float, until_s: float = inf) -> None:
+        """Run for as long as blocks keep committing."""
+        commits = -1
+        while len(self.log) > commits:
+            commits = len(self.log)
+            self.run(min(until_s, self.now_s + patience_s))
+
+    def first_commits(self) -> list[Committed]:
+        """Each block once, from the node that committed it first."""
+        firsts, height = [], 0
+        for at_s, node, commit in sorted(self.log, key=lambda each: each.at_s):
+            if blocks := [block for block in commit.blocks if block.height > height]:
+                firsts.append(Committed(at_s, node, commit._replace(blocks=blocks)))
+                height = blocks[-1].height
+        return firsts
+
     @property
     def quiet_s(self) -> float:
         """When every CPU and radio will have finished what it has begun."""
@@ -137,7 +154,7 @@ class Simulator:
             self._send(end_s, node, address, message)
         replica.outbox.clear()
 
-    def _send(self, ready_s: float, node: int, address: int, message: wire.Message) -> None:
+    def _send(self, ready_s: float, node: int, address: int, message: Message) -> None:
         sender = self.replicas[node].index
         size = wire.LENGTH.size + len(wire.encode(message))
         for other, receiver in enumerate(self.replicas):
