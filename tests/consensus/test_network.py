@@ -7,6 +7,7 @@ import shutil
 import socket
 import ssl
 import sys
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -14,7 +15,7 @@ import pytest
 
 from kerbline.consensus import transactions, wire
 from kerbline.consensus.durable import stored_voting, uncommitted_blocks
-from kerbline.consensus.messages import Proposal, Vote
+from kerbline.consensus.messages import Certificate, Proposal, Vote
 from kerbline.consensus.network import keys, link
 from kerbline.consensus.network.client import BusyError, Client
 from kerbline.consensus.network.cluster import Cluster
@@ -41,6 +42,15 @@ def connect(cluster, key, replica=0):
     return keys.tls(key, [member.certificate]).wrap_socket(plain)
 
 
+def settle(cluster):
+    """A receipt needs only two replicas. This waits for the others."""
+    with Client(cluster.folder) as client:
+        for _ in range(1000):
+            if len({each and each.transactions for each in client.status()}) == 1:
+                return
+            time.sleep(0.01)
+
+
 def frame(data):
     return wire.LENGTH.pack(len(data)) + data
 
@@ -55,9 +65,10 @@ def heard_until_dropped(connection):
 
 def test_a_file_commits_each_line_once_however_often_it_is_submitted(ledger, running, tmp_path):
     (path := tmp_path / "lines.txt").write_text("same\nsame\n\nother\n")
-    first, again, anew = (
-        ledger("submit", running.folder, path, *more) for more in ([], [], ["--label", "2"])
-    )
+    first = ledger("submit", running.folder, path)
+    settle(running)
+    again = ledger("submit", running.folder, path)
+    anew = ledger("submit", running.folder, path, "--label", "2")
     rows = [line.split("\t") for line in first[1].splitlines()]
     assert [(row[0], row[3]) for row in rows] == [(f"line {n}", "new") for n in (1, 2, 4)]
     assert again[:2] == (0, first[1].replace("new", "earlier"))
@@ -78,9 +89,12 @@ def test_many_and_large_payloads_flow_under_back_pressure(running):
 def test_status_and_verify_work_on_a_running_cluster(ledger, running):
     with Client(running.folder) as client:
         block = client.submit("one").block
+    settle(running)
     status, facts, _ = ledger("status", running.folder, "--json")
-    assert (status, max(each["blocks"] for each in json.loads(facts)["replicas"])) == (0, block)
-    assert json.loads(ledger("verify", running.folder, "--json")[1])["blocks"] == block
+    counts = json.loads(ledger("verify", running.folder, "--json")[1])
+    assert (status, counts["blocks"] >= block) == (0, True)
+    reported = [each["transactions"] for each in json.loads(facts)["replicas"]]
+    assert reported == [counts["transactions"]] * 4
     assert "cannot listen" in ledger("node", running.folder, "--id", 0)[2]
 
 
@@ -170,7 +184,7 @@ def test_a_full_disk_stops_the_replica_before_it_votes(tmp_path):
                     break
                 votes.append(vote.ballot.block)
                 text = committee.vote_text(vote.ballot)
-                lock = type(lock)(
+                lock = Certificate(
                     vote.ballot, tuple((i, cluster.signer(i).sign(text)) for i in range(3))
                 )
         assert process.wait(20) == 1

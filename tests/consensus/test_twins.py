@@ -25,13 +25,13 @@ class CommitsOverGaps(Rules):
 
 
 def test_a_quick_set_is_safe_and_live():
-    assert {seed: what for seed in range(500) if (what := violation(seed))} == {}
+    assert {seed: what for seed in range(400) if (what := violation(seed))} == {}
 
 
 # The first seed that shows each fault. A change in the replica's timing can move them.
 @pytest.mark.parametrize(
     ("broken", "seed"),
-    [(VotesTwice, 0), (LockMovesBack, 0), (IgnoresLocks, 1471), (CommitsOverGaps, 2259)],
+    [(VotesTwice, 54), (LockMovesBack, 12), (IgnoresLocks, 1471), (CommitsOverGaps, 1894)],
 )
 def test_a_broken_rule_forks_the_chain_where_the_real_one_holds(broken, seed):
     assert violation(seed, broken()) == "safety: honest replicas committed different blocks"

@@ -126,12 +126,7 @@ def show(folder: Folder) -> None:
     """Print the block and text of each committed transaction, from the chains on this host."""
     with _failures():
         for height, payload in _open(folder).read():
-            text = payload.decode(errors="backslashreplace")
-            print(
-                height,
-                "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text),
-                sep="\t",
-            )
+            print(height, _on_one_line(payload), sep="\t")
 
 
 @app.command()
@@ -143,9 +138,8 @@ def verify(
     from kerbline.consensus.network.cluster import SETTINGS
 
     with _failures():
-        _print(
-            _open(folder).verify() if (folder / SETTINGS).exists() else _verify_run(folder), as_json
-        )
+        counts = _open(folder).verify() if (folder / SETTINGS).exists() else _verify_run(folder)
+    _print(counts, as_json)
 
 
 @app.command()
@@ -176,13 +170,11 @@ def bench(
 def _verify_run(folder: Path) -> dict[str, int]:
     from kerbline.consensus import anchors, audit
     from kerbline.experiment.folder import MANIFEST, altered_files
+    from kerbline.ledger import dag_audit
     from kerbline.ledger.store import AuditError
 
-    counts = [audit.dual(path) for path in sorted(folder.rglob(anchors.FILE))]
-    for path in sorted(folder.rglob("dag.sqlite")):
-        from kerbline.ledger import dag_audit
-
-        counts.append(dag_audit.audit(path))
+    audits = {anchors.FILE: audit.dual, "dag.sqlite": dag_audit.audit}
+    counts = [check(path) for name, check in audits.items() for path in sorted(folder.rglob(name))]
     if (folder / MANIFEST).is_file() and (altered := altered_files(folder)):
         raise AuditError(f"{altered[0]} is missing, or differs from what the run stored.")
     if not counts:
@@ -207,6 +199,12 @@ def _failures(advice: str = "") -> Iterator[None]:
     except LedgerError as error:
         _say(f"kerbline: {error}{advice}")
         raise typer.Exit(CHECK_FAILED) from None
+
+
+def _on_one_line(payload: bytes) -> str:
+    """Escapes what could pass for another row, or steer a terminal."""
+    text = payload.decode(errors="backslashreplace")
+    return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
 
 
 def _print(facts: Mapping[str, float], as_json: bool) -> None:

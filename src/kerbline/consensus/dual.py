@@ -25,6 +25,8 @@ from kerbline.ledger.signing import Signer
 
 _PATIENCE_TIMEOUTS = 200  # a committee that commits nothing for so long has stalled
 
+Entries = list[tuple[float, Anchor | Direct]]  # for the main chain, and when an RSU has each
+
 
 @dataclass(frozen=True)
 class Epoch:
@@ -102,7 +104,7 @@ class _SubChain:
 
     def __init__(self) -> None:
         self.cars: dict[str, Signer] = {}
-        self.entries: list[tuple[float, Anchor | Direct]] = []  # and when an RSU has each
+        self.entries: Entries = []
         self.blocks = self.messages = self.bytes = self.stalls = 0
         self.latencies_s: list[float] = []
         self._user, self._nonces, self._meter = Signer(), count(), Meter()
@@ -158,10 +160,7 @@ class _SubChain:
 
 
 def _anchor(
-    entries: list[tuple[float, Anchor | Direct]],
-    cars: Mapping[bytes, str],
-    rsus: int,
-    links: Conditions,
+    entries: Entries, cars: Mapping[bytes, str], rsus: int, links: Conditions
 ) -> tuple[Simulator, list[float]]:
     """The first RSU signs each entry, and all of them check the cars' proof before they vote."""
     signers, meter = [Signer() for _ in range(rsus)], Meter()

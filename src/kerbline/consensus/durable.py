@@ -27,7 +27,8 @@ class DurableChain(Chain):
 
     def __init__(self, path: Path, committee: Committee, *, durable: bool = True) -> None:
         super().__init__(committee.genesis)
-        self._backlog: list[bytes] = []
+        self.transaction_count = 0  # of those that have been saved
+        self._backlog: list[bytes] = []  # ids on their way into the index
         self.store = Store(path, write=True, durable=durable)
         with self.store.transaction():
             if self.store.note(CHARTER) is None:

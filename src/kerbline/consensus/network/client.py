@@ -1,8 +1,4 @@
-"""The Python client.
-
-with Client("cluster") as client:
-    receipt = client.submit("car 7 offloaded task 12 to RSU 3")
-"""
+"""The Python client: it signs payloads, sends them to every replica, and returns receipts."""
 
 import secrets
 from collections import Counter, deque
@@ -22,7 +18,7 @@ from kerbline.errors import InputError
 from kerbline.ledger.store import LedgerError
 
 TIMEOUT_S = 15.0
-WINDOW, WINDOW_BYTES = 600, 2**21  # what may be on its way at once
+WINDOW, WINDOW_BYTES = 560, 2**21  # what may be on its way at once
 
 
 class NoQuorumError(LedgerError):

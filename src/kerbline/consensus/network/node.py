@@ -24,6 +24,7 @@ from kerbline.consensus.network.requests import (
 from kerbline.consensus.pool import Limits, Pool
 from kerbline.consensus.replica import EVERYONE, Replica
 from kerbline.errors import InputError
+from kerbline.ledger.signing import Signer
 from kerbline.ledger.store import LedgerError
 
 HEARTBEAT_S = 5.0
@@ -32,7 +33,7 @@ MOST_CLIENTS = 256
 
 def run(cluster: Cluster, index: int, listen: str | None, announce: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM. Raises LedgerError if the chain cannot be stored."""
-    cluster.signer(index)
+    signer = cluster.signer(index)
     member = cluster.layout.replicas[index]
     host, port = listen or member.host, member.port
     try:
@@ -46,7 +47,7 @@ def run(cluster: Cluster, index: int, listen: str | None, announce: Callable[[st
         listener.setblocking(False)
         chain = DurableChain(cluster.store_path(index), cluster.committee)
         with chain.store:
-            node = Node(cluster, index, chain)
+            node = Node(cluster, signer, chain)
             announce(
                 f"Replica {index} is listening on {host}:{port}, at block {chain.head.height}."
             )
@@ -68,12 +69,12 @@ async def _until_stopped(node: "Node", listener: socket.socket) -> None:
 
 
 class Node:
-    def __init__(self, cluster: Cluster, index: int, chain: DurableChain) -> None:
+    def __init__(self, cluster: Cluster, signer: Signer, chain: DurableChain) -> None:
         layout = cluster.layout
         self._cluster, self._chain = cluster, chain
         self._client_keys = {keys.public_key(each.certificate) for each in layout.clients.values()}
         limits = Limits(layout.block_transactions, pool_transactions=layout.pool_transactions)
-        pool, signer = Pool(chain, self._is_valid, limits), cluster.signer(index)
+        pool = Pool(chain, self._is_valid, limits)
         self._replica = Replica(cluster.committee, signer, chain, pool, layout.timeout_s)
         self._peers: dict[int, Link] = {}
         self._clients: dict[Link, set[bytes]] = {}  # and the transactions that each waits for
@@ -85,14 +86,12 @@ class Node:
         layout, index = self._cluster.layout, self._replica.index
         key = self._cluster.key_path(index)
         trusted = [each.certificate for each in (*layout.replicas, *layout.clients.values())]
+        server = keys.tls(key, trusted, server=True)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(
-                link.accept(listener, keys.tls(key, trusted, server=True), self._meet)
-            )
+            tasks.create_task(link.accept(listener, server, self._meet))
             for member in layout.replicas[:index]:
-                tasks.create_task(
-                    link.dial(member, keys.tls(key, [member.certificate]), self._meet)
-                )
+                context = keys.tls(key, [member.certificate])
+                tasks.create_task(link.dial(member, context, self._meet))
             tasks.create_task(self._beat())
             await self._pump()
 
