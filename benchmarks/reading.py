@@ -1,7 +1,7 @@
 """How fast traces are read, and in how much memory.
 
 python benchmarks/reading.py [TRACE]       FCD as plain XML against sumolib, and the cache
-python benchmarks/reading.py --gigabyte    peak memory for 1 GB of FCD and of CSV
+python benchmarks/reading.py --gigabyte    peak memory to prepare 1 GB of FCD and of CSV for a run
 
 With no TRACE, 355,000 samples are generated in the form that SUMO writes.
 """
@@ -27,6 +27,14 @@ FCD_LINE = (
     'speed="9.27" pos="101.27" lane="edge_34_0" slope="0.00"/>\n'
 )
 CSV_LINE = "flow_{car},TIME,{x:.2f},{y:.2f},9.27\n"
+READ_AND_SEAT = """
+import sys
+from kerbline import read_trace
+from kerbline.world.city import traced_city
+from kerbline.world.config import Traffic
+traced_city(Traffic(), trace := read_trace(sys.argv[1]))
+print(trace.summary())
+"""
 
 
 def generate(path: Path, samples: float = float("inf"), size: float = float("inf")) -> None:
@@ -92,8 +100,10 @@ def memory(folder: Path) -> None:
     for path in (folder / "large.xml", folder / "large.csv"):
         generate(path, size=1e9)
         start_s = time.perf_counter()
-        child = subprocess.Popen([sys.executable, "-m", "kerbline", "trace", path, "--json"])
-        _, _, usage = os.wait4(child.pid, 0)
+        child = subprocess.Popen([sys.executable, "-c", READ_AND_SEAT, path])
+        _, status, usage = os.wait4(child.pid, 0)
+        if status:
+            sys.exit("Reading failed.")
         peak_gb = usage.ru_maxrss * 1024 / 1e9
         print(
             f"1 GB of {path.suffix}: {time.perf_counter() - start_s:.0f} s, "

@@ -99,6 +99,8 @@ def test_any_spelling_of_a_date_gives_its_moment(saved, start, pattern):
         (timed(1_700_000_000_000, 1_700_000_000_500), {}, 0.5),
         (timed(100, 300), {"time_unit": "ms"}, 0.2),
         (timed("01/02/2024 10:00", "01/02/2024 10:05"), {}, 300),
+        (timed("01.02.2024", "02.02.2024"), {}, 86_400),
+        (timed("01.02.2024", "02.02.2024"), {"date_order": "month-first"}, 31 * 86_400),
         (timed("01/02/2024", "02/02/2024"), {"date_order": "day-first"}, 86_400),
         (timed("01/02/2024", "02/02/2024"), {"date_order": "month-first"}, 31 * 86_400),
         ("id,date,time,x,y\n1,2024-01-31,23:59:00,999,0\n1,2024-02-01,00:01:00,999,1\n", {}, 120),
@@ -113,7 +115,7 @@ def test_any_spelling_of_a_date_gives_its_moment(saved, start, pattern):
             9,
         ),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_times_keep_their_distance(saved, content, options, time_s):
     assert read_trace(saved(content), table=options).duration_s == pytest.approx(time_s)
@@ -141,6 +143,8 @@ REFUSALS = {
     "empty": "\n",
     "no rows": HEADER,
     "day or the month first. Set date_order": timed("01/02/2024", "02/02/2024"),
+    "if 03.14.2024 has the month first": timed("03.01.2024", "03.14.2024"),
+    "dates beside times": "id,date,time,x,y\n1,2024-01-01,5,999,0\n1,2024-01-02,4,999,0\n",
     "some the month": timed("13/02/2024", "02/13/2024"),
     "seconds or a spreadsheet's days": timed(45321.123456, 45321.123467),
     "line 3: 'time' holds '2024-02-30', which is not a time": timed("2024-02-28", "2024-02-30"),

@@ -83,7 +83,7 @@ def _is_exported(commands: pl.DataFrame) -> bool:
     first = moves.unique("node", keep="first").select("node", "x", "y")
     put = commands.group_by("node").agg(x=pl.col("put_x").max(), y=pl.col("put_y").max())
     steps_s = moves.select(pl.col("time").diff().over("node").round(3)).to_series().drop_nulls()
-    is_regular = (steps_s == steps_s.min()).sum() > 0.9 * steps_s.len()
+    is_regular = (steps_s == steps_s.median()).sum() > 0.9 * steps_s.len()
     return is_regular and first.join(put, on=first.columns, how="anti").is_empty()
 
 

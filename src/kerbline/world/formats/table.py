@@ -139,14 +139,20 @@ class Table:
         elif column.kind == "time":
             value = times.from_numbers(value)
         other = value
+        dates = None if column.date_at is None else cells[str(column.date_at)].cast(pl.String)
+        if (
+            dates is not None
+            and dates.n_unique() > 1
+            and value.count()
+            and value.lt(24_00_00).all()
+        ):
+            raise InputError("it has dates beside times that are plain numbers. Write HH:MM:SS.")
         if value.null_count() == written.null_count() and not value.is_infinite().any():
             return [value]
         text = written.cast(pl.String).str.strip_chars()
         text = text.set(text.str.to_lowercase().is_in(BLANKS).fill_null(False), None)
-        if column.kind == "time" and value.null_count() > text.null_count():
-            dates = None if column.date_at is None else cells[str(column.date_at)].cast(pl.String)
-            if value.null_count() > value.len() / 2:
-                value, other = times.to_seconds(text, dates)
+        if column.kind == "time" and value.count() < text.count() / 2:
+            value, other = times.to_seconds(text, dates, self.options.date_order)
         self.refuse(
             cells.select("row", cell=text, header=pl.lit(self.names[column.at][:40])),
             (value.is_null() & text.is_not_null()) | value.is_infinite(),

@@ -20,6 +20,7 @@ MOMENT = (
     r"(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
 CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
+DOTTED = re.compile(r"\d\d?\. ?\d+\. ?\d+\.?")  # by custom, these have the day first
 NOISE = re.compile(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
 
 
@@ -45,7 +46,9 @@ def from_numbers(numbers: pl.Series) -> pl.Series:
     return numbers
 
 
-def to_seconds(cells: pl.Series, dates: pl.Series | None) -> tuple[pl.Series, pl.Series]:
+def to_seconds(
+    cells: pl.Series, dates: pl.Series | None, order: str
+) -> tuple[pl.Series, pl.Series]:
     """The readings with the day first and with the month first. Null is no time in either."""
     if dates is not None:
         cells = (dates + " " + cells).zip_with(cells.str.contains(r"^\d+:").fill_null(False), cells)
@@ -58,9 +61,9 @@ def to_seconds(cells: pl.Series, dates: pl.Series | None) -> tuple[pl.Series, pl
     day_first, month_first = (
         clock_s
         + parts["date"].replace_strict(
-            days, [_midnight_s(day)[order] for day in days], return_dtype=pl.Float64
+            days, [_midnight_s(day, order)[reading] for day in days], return_dtype=pl.Float64
         )
-        for order in (0, 1)
+        for reading in (0, 1)
     )
     return day_first, month_first
 
@@ -110,17 +113,18 @@ def _clock_s() -> pl.Expr:
 
 
 @lru_cache(maxsize=10_000)
-def _midnight_s(date: str) -> tuple[float, float] | tuple[None, None]:
-    if not date:
+def _midnight_s(written: str, order: str) -> tuple[float, float] | tuple[None, None]:
+    if not written:
         return 0.0, 0.0
-    words = re.findall(r"\d+|[^\W\d_]+", NOISE.sub("", date))
-    dotted = re.fullmatch(r"\d+\. ?\d+\. ?\d+\.?", date)  # nobody puts the month first with dots
+    words = re.findall(r"\d+|[^\W\d_]+", NOISE.sub("", written))
     date = " ".join(word if word.isdigit() else word[:3] for word in words)
     day_first = _parsed(date, *CLEAR_DATES, "%d %m %Y", "%d %m %y")
     month_first = _parsed(date, *CLEAR_DATES, "%m %d %Y", "%m %d %y")
     if math.isnan(day_first) and math.isnan(month_first):
         return None, None
-    if dotted and not math.isnan(day_first):
+    if order == "auto" and DOTTED.fullmatch(written):
+        if math.isnan(day_first):
+            raise InputError(f"if {written} has the month first, set date_order (--date-order).")
         return day_first, day_first
     return day_first, month_first
 
