@@ -120,9 +120,9 @@ def moved(policy: Policy, scenario: Scenario) -> Policy:
         case Guarded():
             return Guarded(moved(policy.policy, scenario), scenario)
         case LearnedPolicy(actor=actor, scenario=home):
-            if home.uav.sites_per_side != scenario.uav.sites_per_side:
+            if len(home.sites_m) != len(scenario.sites_m):
                 raise InputError(
-                    f"This policy needs uav.sites_per_side = {home.uav.sites_per_side}."
+                    f"This policy needs {len(home.sites_m)} hovering sites: see uav.sites_per_side."
                 )
             if isinstance(actor, FlatActor) and home.traffic.vehicles != scenario.traffic.vehicles:
                 raise InputError(f"This policy needs traffic.vehicles = {home.traffic.vehicles}.")

@@ -21,6 +21,7 @@ def animation(study: Study, evidence: Evidence) -> dict[str, Any] | None:
         "budget_j": round(study.uav.budget_w * episode_length_s(evidence)),
         "sites": study.sites_m,
         "rsu": study.rsu_xy_m,
+        **next(iter(evidence.notes.values()))[0].get("places", {}),  # as read from a user's files
         "streets": _whole(
             evidence.table("streets")
             .filter(first_seed)

@@ -64,7 +64,9 @@ def _learning(study: Study, curves: pl.DataFrame, colours: dict[str, str]) -> Ex
 def _delays(study: Study, tasks: pl.DataFrame, colours: dict[str, str]) -> Exhibit:
     figure = Figure((WIDTH_IN, 3.2))
     panel = figure.subplots()
-    longest_s = study.tasks.deadline_s[1]
+    longest_s = (
+        tasks["deadline_s"].to_numpy().max() if study.tasks_file else study.tasks.deadline_s[1]
+    )
     for (method,), own in tasks.group_by("method", maintain_order=True):
         delay_s, count = np.unique(own["delay_s"].drop_nulls().to_numpy(), return_counts=True)
         done = np.cumsum([0, *count, 0]) / len(own)

@@ -23,6 +23,7 @@ def run(setup: Setup, method: str, seed: int, advance: Callable[[float], None]) 
     notes: dict[str, Any] = {
         "episode_s": study.episode_s,
         "city": city.facts,
+        "places": {"sites": study.sites_m, "rsu": study.rsu_xy_m},
         "limits": capacity.limits(study.scenario, city.held_out),
     }
     if method not in LEARNERS:

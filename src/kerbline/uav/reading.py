@@ -72,6 +72,17 @@ def facts(study: Study, evidence: Evidence) -> dict[str, str]:
         f"transmitting, computing and flying. Hovering ({study.uav.hover_power_w:g} W) is apart. "
         "Where a method has a guard, it cuts any action that the budget so far cannot pay for.",
     }
+    if city.get("duplicates") or city.get("outliers") or city.get("incomplete"):
+        found["Left out of the trace"] = (
+            f"{city['duplicates']:,.0f} duplicates, {city['outliers']:,.0f} outliers and "
+            f"{city['incomplete']:,.0f} incomplete rows."
+        )
+    if study.tasks_file:
+        found["Tasks"] = (
+            f"{city['tasks_used']:,.0f} from {Path(study.tasks_file).name}. Left out: "
+            f"{city['tasks_without_a_seat']:,.0f} whose vehicle was not a user just then, and "
+            f"{city['tasks_of_unknown_vehicles']:,.0f} of vehicles that are not in the trace."
+        )
     if LEARNERS.keys() & evidence.notes.keys():
         found["Training"] = (
             f"Every learner had {training.updates * training.environments:,} steps and "
