@@ -1,28 +1,39 @@
 """The simplest policy, and what all baselines share: when to ask for reports, and the committee."""
 
-import math
+from collections.abc import Iterable
+from functools import cache
+from itertools import product
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+import numpy as np
+from jaxtyping import ArrayLike, Float
 
 from kerbline.parked import cost
+from kerbline.parked.config import Study
 from kerbline.parked.env import Action, Observation
+from kerbline.parked.episode import Episode
+from kerbline.parked.evaluation import mean_cost
 from kerbline.parked.offloading import Seats
 from kerbline.parked.scenario import Scenario
 
-SPLITS = tuple(step / 40 for step in range(41))
-PERIODS_S = (0.0, 1.0, 2.5, 5.0, 10.0, 20.0, 40.0, math.inf)
-EPSILON_SHARES = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
+SPLITS = np.linspace(0, 1, 11)
+NUDGES = np.array([-0.06, -0.04, -0.02, 0, 0.02, 0.04, 0.06])
+ONCE_S = 1e9
+# Seconds between reports, and their share of privacy.epsilon: from a trickle to none at all.
+SCHEDULES = (
+    *((0, 0.1), (0, 0.15), (0, 0.25), (1, 0.25), (2.5, 0.25), (2.5, 0.5), (5, 0.5), (10, 0.5)),
+    *((0, 1), (2.5, 1), (5, 1), (10, 1), (20, 1), (ONCE_S, 1), (ONCE_S, 0)),
+)
 
 
 class Rule(eqx.Module):
     """One split for all, a report from each user at a fixed interval, and the committee and block
     size that look cheapest. A planner replaces the split and keeps the rest."""
 
-    split: Float[Array, ""]
-    report_every_s: Float[Array, ""]
-    epsilon: Float[Array, ""]
+    split: Float[ArrayLike, ""]
+    report_every_s: Float[ArrayLike, ""]
+    epsilon: Float[ArrayLike, ""]
     scenario: Scenario = eqx.field(static=True)
 
     def __call__(self, seen: Observation) -> Action:
@@ -34,3 +45,25 @@ class Rule(eqx.Module):
         return Action(
             split, due * self.epsilon, *jnp.unravel_index(options.argmin(), options.shape)
         )
+
+
+def tuned(study: Study, episodes: Episode) -> Rule:
+    """The split, the schedule of reports, then the split again, unless the settings fix them."""
+    scenario, fixed = study.scenario, study.baselines
+
+    def rule(split: float, every_s: float, share: float) -> Rule:
+        constants = np.array([split, every_s, share * study.privacy.epsilon], np.float32)
+        return Rule(constants[0], constants[1], constants[2], scenario)
+
+    @cache
+    def cost_of(constants: tuple[float, ...]) -> float:
+        return mean_cost(scenario, episodes, rule(*constants))
+
+    def best(splits: Iterable[float], schedules: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
+        splits = splits if fixed.split is None else [fixed.split]
+        schedules = schedules if fixed.report_every_s is None else [(fixed.report_every_s, 1)]
+        return min(((split, *each) for split, each in product(splits, schedules)), key=cost_of)
+
+    split = best(SPLITS, [(10, 1)])[0]
+    schedule = best([split], SCHEDULES)[1:]
+    return rule(*best((split + NUDGES).clip(0, 1), [schedule]))

@@ -9,10 +9,10 @@ from kerbline.parked.scenario import Architecture, Scenario
 from kerbline.settings import Fraction, NonNegative, Positive, Settings
 
 RIVALS: dict[str, Architecture] = {"pvec-pbft": "single-chain", "vec-pbft": "rsu-only"}
-REFERENCE = "no-privacy"
-LEARNERS = ("dqn-ddpg", "single-layer", *RIVALS, REFERENCE)
+AGENT, SINGLE_LAYER, REFERENCE = "dqn-ddpg", "single-layer", "no-privacy"
+LEARNERS = (AGENT, SINGLE_LAYER, *RIVALS, REFERENCE)
 SEARCHES = ("pso", "ga", "sa")
-METHODS = (*LEARNERS[:2], "optimiser", *SEARCHES, "fixed-ratio", *LEARNERS[2:])
+METHODS = (AGENT, SINGLE_LAYER, "optimiser", *SEARCHES, "fixed-ratio", *RIVALS, REFERENCE)
 DEFAULT_METHODS = METHODS
 SLOW_METHODS = (*LEARNERS, *SEARCHES)
 
@@ -20,27 +20,28 @@ SLOW_METHODS = (*LEARNERS, *SEARCHES)
 class Lower(Training):
     """DDPG: one critic, no delayed updates and no target smoothing."""
 
-    updates: int = Field(1500, ge=1, le=100_000_000)
+    updates: int = Field(1200, ge=1, le=100_000_000)
     environments: int = Field(8, ge=1, le=4096)
     batch: int = Field(16, ge=1, le=8192)
-    replay: int = Field(4000, ge=1, le=10_000_000)
-    critic_rate: Positive = 5e-3
-    actor_rate: Positive = 5e-3
-    discount: float = Field(0.9, ge=0, lt=1)
-    polyak: float = Field(0.1, gt=0, le=1)
+    replay: int = Field(9600, ge=1, le=10_000_000)
+    critic_rate: Positive = 7e-3
+    actor_rate: Positive = 1.5e-2
+    discount: float = Field(0.99, ge=0, lt=1)
+    polyak: float = Field(0.2, gt=0, le=1)
     twin_critics: bool = False
     policy_delay: int = Field(1, ge=1, le=100)
     target_noise: NonNegative = 0.0
-    first_noise: NonNegative = 0.3
-    last_noise: NonNegative = 0.1
+    first_noise: NonNegative = 0.25
+    last_noise: NonNegative = 0.2
     noise_steps: float = Field(1.0, ge=1)
-    saturation_penalty: NonNegative = 1e-4
+    saturation_penalty: NonNegative = 2e-5
 
 
 class Agent(Settings):
     width: int = Field(24, ge=1, le=512)
     rounds: int = Field(4, ge=1, le=32)
-    checkpoints: int = Field(5, ge=1, le=1000)
+    episodes: int = Field(128, ge=1, le=10_000)  # drawn for training, and replayed in any order
+    checkpoints: int = Field(12, ge=1, le=1000)
 
 
 class Baselines(Settings):
@@ -52,8 +53,8 @@ class Baselines(Settings):
 
 
 class Evaluation(Settings):
-    episodes: int = Field(4, ge=1, le=10_000)
-    tuning_episodes: int = Field(8, ge=1, le=1000)
+    episodes: int = Field(2, ge=1, le=10_000)
+    tuning_episodes: int = Field(6, ge=1, le=1000)
     ledger: bool = True
 
 

@@ -5,9 +5,9 @@ from jaxtyping import Array
 
 from kerbline.parked import printed
 from kerbline.parked.committing import Burden
-from kerbline.parked.scene import Tasks
 from kerbline.parked.offloading import Seats, Served
 from kerbline.parked.scenario import LEAST_EPSILON, Scenario
+from kerbline.parked.scene import Tasks
 from kerbline.privacy import location
 
 

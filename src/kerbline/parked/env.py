@@ -6,7 +6,6 @@ alone, backlog included, because a measured queue would give away the links that
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
@@ -15,7 +14,7 @@ from kerbline.parked.beliefs import Places
 from kerbline.parked.chains import Plan
 from kerbline.parked.committing import Burden
 from kerbline.parked.episode import Episode
-from kerbline.parked.offloading import Backlog, Routes, Seats, Served
+from kerbline.parked.offloading import Backlog, Routes, Seats, Served, Sides
 from kerbline.parked.scenario import LEAST_EPSILON, Scenario
 from kerbline.parked.scene import Scene
 from kerbline.world.fleet import EMPTY
@@ -54,6 +53,7 @@ class Outcome(NamedTuple):
     cost: Float[Array, "3 seats"]  # of the tasks, their records and the reports
     offloading_s: Seats
     offloading_j: Seats
+    air_s: Sides  # that each whole task would have taken
     consensus: Burden  # with the wait of a stall, if there was one
     violated: Bool[Array, "seats"]
     redone: Bool[Array, "seats"]
@@ -75,9 +75,9 @@ def step(
     seen, action = state.seen, _feasible(scenario, state, action)
     now, following = episode.at(seen.slot), episode.at(seen.slot + 1)
     planned = foresee(scenario, seen, action.split)
-    served, redone = planned, jnp.zeros_like(seen.scene.tasks.present)
+    routes, served, redone = seen.routes, planned, jnp.zeros_like(seen.scene.tasks.present)
     if not scenario.printed.enabled:
-        served, redone = _serve_truly(scenario, now, state, action.split)
+        routes, served, redone = _serve_truly(scenario, now, state, action.split)
 
     secrets, stayed = now.secrets, following.account == now.account
     users = beliefs.reported(scenario, seen.users, secrets.users_m, secrets.noise_m, action.epsilon)
@@ -90,7 +90,7 @@ def step(
         offloading.carried(scenario, books.busy, following.scene) for books in (planned, served)
     )
     after = _observe(scenario, following, seen.slot + 1, users, unspent, silent_s, believed)
-    outcome = _outcome(scenario, now, action, served, redone)
+    outcome = _outcome(scenario, now, action, routes, served, redone)
     return State(after, unspent, true, action.committee, action.block), outcome
 
 
@@ -125,16 +125,16 @@ def _feasible(scenario: Scenario, state: State, action: Action) -> Action:
 
 def _serve_truly(
     scenario: Scenario, now: Episode, state: State, split: Seats
-) -> tuple[Served, Bool[Array, "seats"]]:
+) -> tuple[Routes, Served, Bool[Array, "seats"]]:
     users, cars = beliefs.exactly(now.secrets.users_m), beliefs.exactly(now.secrets.cars.xy_m)
     server = state.seen.routes.server
     routes = offloading.routes(scenario, now.scene, users, cars, server, now.plan.to_cars)
     served = offloading.serve(scenario, routes, state.backlog, split)
-    return offloading.redo(scenario, routes, split, served, now.secrets.cars.leaves_in_s)
+    return routes, *offloading.redo(scenario, routes, split, served, now.secrets.cars.leaves_in_s)
 
 
 def _outcome(
-    scenario: Scenario, now: Episode, action: Action, served: Served, redone: Array
+    scenario: Scenario, now: Episode, action: Action, routes: Routes, served: Served, redone: Array
 ) -> Outcome:
     tasks, consensus, option = now.scene.tasks, now.consensus, (action.committee, action.block)
     stall_s = consensus.stall_s[action.committee]
@@ -149,6 +149,7 @@ def _outcome(
         cost=jnp.stack(parts),
         offloading_s=cost.delay_s(scenario, tasks, served),
         offloading_j=jnp.add(*served.energy_j),
+        air_s=routes.air_s,
         consensus=Burden(delay_s + stall_s, energy_j),
         violated=cost.excess(scenario, tasks, served) > 0,
         redone=redone & tasks.present,

@@ -1,7 +1,7 @@
 """All that chance decides. It is drawn before any policy acts."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +26,7 @@ class Episode(NamedTuple):
     plan: chains.Plan
     consensus: chains.Consensus
 
-    def at(self, slot: Int[Array, ""] | int) -> "Episode":
+    def at(self, slot: Any) -> "Episode":
         return jax.tree.map(lambda slots: slots[slot], self)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -23,6 +23,7 @@ class Setup(NamedTuple):
     city: City
     training: Stretch
     held_out: Stretch
+    shared: dict[str, Any]  # what one method works out that others on this seed need too
     recorded: str | None = None  # the method whose first episode goes on the ledger
 
 
@@ -59,7 +60,8 @@ def _prepare(
     if tasks is not None:
         allowed_s = tasks["deadline_s"]
         study = study.changed("tasks", deadline_s=(allowed_s.min(), allowed_s.max()))
-    return Setup(study, city, *stretches(city, district, tasks))
+    training, held_out = stretches(city, district, tasks)
+    return Setup(study, city, training, held_out, shared={})
 
 
 def _keeps_a_ledger(study: Study, method: str) -> bool:
@@ -78,6 +80,7 @@ def _check_size(study: Study, methods: tuple[str, ...]) -> None:
     held = {f"{name} times the slots in episode_s": n * study.slots for name, n in episodes.items()}
     if any(method in LEARNERS for method in methods):
         held["training.replay"] = min(training.replay, training.updates * training.environments)
+        held["agent.episodes times the slots in episode_s"] = study.agent.episodes * study.slots
         held["training.environments times the slots in episode_s"] = (
             training.environments * study.slots
         )

@@ -1,4 +1,4 @@
-"""The paper's own equations, for the preset `parked-paper`. docs/papers/parked.md has the reading."""
+"""The paper's own equations, for `parked-paper`. docs/papers/parked.md states the reading."""
 
 import jax
 import jax.numpy as jnp
@@ -6,9 +6,9 @@ from jaxtyping import Array, Bool, Float
 
 from kerbline.parked import offloading
 from kerbline.parked.beliefs import Places
-from kerbline.parked.scene import Scene, Tasks
 from kerbline.parked.offloading import Routes, Seats
 from kerbline.parked.scenario import Cost, Scenario
+from kerbline.parked.scene import Scene, Tasks
 from kerbline.world.radio import watts
 
 
