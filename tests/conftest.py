@@ -20,6 +20,7 @@ def _compilation_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("JAX_COMPILATION_CACHE_DIR", folder)
         patch.setenv("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+        patch.setenv("KERBLINE_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
 
 

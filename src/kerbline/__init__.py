@@ -11,14 +11,17 @@ if TYPE_CHECKING:
     from kerbline.experiment.reporting import report
     from kerbline.experiment.runner import run
     from kerbline.experiment.spec import presets
+    from kerbline.experiment.trajectories import explain, predict
     from kerbline.world.formats import read_trace
 
 __all__ = [
     "InputError",
     "Run",
     "evaluate",
+    "explain",
     "load_policy",
     "open_run",
+    "predict",
     "presets",
     "read_trace",
     "report",
@@ -29,8 +32,10 @@ __all__ = [
 _HOMES = {
     "Run": "experiment.folder",
     "evaluate": "experiment.policies",
+    "explain": "experiment.trajectories",
     "load_policy": "experiment.policies",
     "open_run": "experiment.folder",
+    "predict": "experiment.trajectories",
     "presets": "experiment.spec",
     "read_trace": "world.formats",
     "report": "experiment.reporting",

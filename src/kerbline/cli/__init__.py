@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import kerbline
-from kerbline.cli import data, ledger, privacy
+from kerbline.cli import data, ledger, privacy, trajectories
 from kerbline.errors import InputError, suggest
 from kerbline.experiment import spec
 
@@ -110,5 +110,7 @@ def report(
 
 app.command()(data.trace)
 app.command()(data.parking)
+app.command()(trajectories.predict)
+app.command()(trajectories.explain)
 app.add_typer(privacy.app, name="privacy")
 app.add_typer(ledger.app, name="ledger")

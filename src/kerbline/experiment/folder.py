@@ -3,7 +3,7 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,13 +17,12 @@ from filelock import FileLock, Timeout
 from kerbline.errors import InputError
 from kerbline.experiment import spec
 from kerbline.experiment.spec import Cell, Experiment
-from kerbline.findings import Result
+from kerbline.findings import DIVERGED, MODEL, Result
 from kerbline.findings.comparison import Comparison
 
 FORMAT_VERSION = 1
 MANIFEST, EXPERIMENT, LOCK = "manifest.json", "experiment.toml", ".lock"
 PRODUCTS = ("cells", "figures", "tables", "metrics.csv", "report.html")
-MODEL = "model.safetensors"
 
 
 @dataclass(frozen=True)
@@ -77,19 +76,46 @@ class Run:
 
     def table(self, name: str, point: int = 0) -> pl.DataFrame:
         """One of the cells' tables, such as `tasks`, for all methods and seeds."""
-        paths = {
-            cell: self.cell_path(cell) / f"{name}.parquet"
-            for cell in self.experiment.cells
-            if cell.point == point
-        }
         parts = [
-            pl.read_parquet(path, glob=False).with_columns(
-                method=pl.lit(cell.method), seed=cell.seed
-            )
-            for cell, path in paths.items()
-            if path.exists()
+            self.cell_table(cell, name).with_columns(method=pl.lit(cell.method), seed=cell.seed)
+            for cell in self.experiment.cells
+            if cell.point == point and (self.cell_path(cell) / f"{name}.parquet").exists()
         ]
         return pl.concat(parts, how="diagonal_relaxed") if parts else pl.DataFrame()
+
+    def cell_table(self, cell: Cell, name: str) -> pl.DataFrame:
+        path = self.cell_path(cell) / f"{name}.parquet"
+        try:
+            return pl.read_parquet(path, glob=False)
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"{path} is missing or damaged: {error}") from None
+
+    def cell(
+        self,
+        system: str,
+        learners: Collection[str],
+        method: str | None,
+        seed: int | None,
+        point: int,
+    ) -> Cell:
+        """A finished cell of one of the `learners`: by default the first's, on the first seed."""
+        experiment = self.experiment
+        if experiment.plan.system != system:
+            raise InputError(f"{self.path} is a {experiment.plan.system} run, not a {system} one.")
+        own = [name for name in experiment.plan.methods if name in learners]
+        method = method or next(iter(own), "method")
+        cell = Cell(point, method, experiment.seeds[0] if seed is None else seed)
+        if method not in own or not self.has(cell):
+            raise InputError(
+                f"{self.path} has no trained {method} for seed {cell.seed} at point {point}. Its "
+                f"learners: {', '.join(own) or 'none'}; its seeds: {list(experiment.seeds)}."
+            )
+        return cell
+
+    def model_path(self, cell: Cell) -> Path:
+        if reason := self.result(cell)["notes"].get(DIVERGED):
+            raise InputError(f"{cell.method} diverged on seed {cell.seed}: {reason}.")
+        return self.cell_path(cell) / MODEL
 
     def save(self, cell: Cell, result: Result, seconds: float) -> None:
         """The cell's folder appears whole or not at all."""

@@ -6,10 +6,8 @@ from typing import Any
 
 from kerbline.errors import InputError
 from kerbline.experiment import spec
-from kerbline.experiment.folder import MODEL, Run, open_run
+from kerbline.experiment.folder import Run, open_run
 from kerbline.experiment.runner import set_up
-from kerbline.experiment.spec import Cell
-from kerbline.findings import DIVERGED
 from kerbline.uav import agent, methods, storage
 from kerbline.uav.config import LEARNERS
 from kerbline.uav.evaluation import Policy
@@ -20,20 +18,7 @@ def load_policy(
 ) -> Policy:
     """A run's trained policy: by default its first learner's, on its first seed."""
     run = open_run(run)
-    experiment = run.experiment
-    if experiment.plan.system != "uav":
-        raise InputError(f"{run.path} is a run of the {experiment.plan.system} system, not of uav.")
-    learners = [name for name in experiment.plan.methods if name in LEARNERS]
-    method = method or next(iter(learners), "gat-ctd3")
-    cell = Cell(point, method, experiment.seeds[0] if seed is None else seed)
-    if method not in learners or not run.has(cell):
-        raise InputError(
-            f"{run.path} has no trained {method} for seed {cell.seed} at point {point}. Its "
-            f"learners: {', '.join(learners) or 'none'}; its seeds: {list(experiment.seeds)}."
-        )
-    if reason := run.result(cell)["notes"].get(DIVERGED):
-        raise InputError(f"{method} diverged on seed {cell.seed}: {reason}.")
-    return storage.load(run.cell_path(cell) / MODEL)
+    return storage.load(run.model_path(run.cell("uav", LEARNERS, method, seed, point)))
 
 
 def evaluate(

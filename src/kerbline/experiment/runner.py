@@ -12,6 +12,7 @@ from kerbline.experiment import folder, spec
 from kerbline.experiment.folder import Run
 from kerbline.experiment.progress import Bars
 from kerbline.experiment.spec import Cell, Experiment
+from kerbline.world.formats.traces import inputs_of
 
 PACKAGES = ("kerbline", "jax", "jaxlib", "equinox", "optax", "numpy", "scipy", "polars")
 
@@ -74,8 +75,8 @@ def set_up(experiment: Experiment) -> dict[Cell, Any]:
 
 
 def _manifest(experiment: Experiment) -> dict[str, Any]:
-    inputs = [file for path in experiment.files for file in (path, *path.glob("*"))]
-    hashes = {str(file): folder.sha256(file) for file in sorted(inputs) if file.is_file()}
+    inputs = [file for path in experiment.files for file in inputs_of(path)]
+    hashes = {str(file): folder.sha256(file) for file in sorted(inputs)}
     return {
         "finished": False,
         "versions": {name: version(name) for name in PACKAGES}

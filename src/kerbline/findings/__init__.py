@@ -9,13 +9,16 @@ import polars as pl
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from kerbline.findings.comparison import Comparison
+
 DIVERGED = "diverged"
+MODEL = "model.safetensors"
 
 
 class Result(NamedTuple):
     """One method's work on one seed."""
 
-    metrics: dict[str, float]
+    metrics: dict[str, Any]  # a number, or None where it is undefined
     tables: dict[str, pl.DataFrame]
     notes: dict[str, Any]
     model: bytes | None = None
@@ -33,6 +36,7 @@ class Evidence(NamedTuple):
 
     table: Callable[[str], pl.DataFrame]  # by name, with the columns method and seed added
     notes: dict[str, list[dict[str, Any]]]  # by method, then seed
+    comparison: "Comparison"
     colours: dict[str, str]  # by method, in the experiment's order
     points: int  # in the whole sweep; a long one can afford few figures for each
 

@@ -32,7 +32,8 @@ class Comparison:
 
     def values(self, method: str, metric: str) -> BySeed:
         """A diverged seed has no metrics, so it cannot enter a mean."""
-        found = {seed: cell["metrics"].get(metric) for seed, cell in self.results[method].items()}
+        cells = self.results.get(method, {})
+        found = {seed: cell["metrics"].get(metric) for seed, cell in cells.items()}
         return {seed: value for seed, value in found.items() if value is not None}
 
     def diverged(self, method: str) -> list[int]:

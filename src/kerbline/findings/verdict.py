@@ -5,7 +5,11 @@ from kerbline.findings.comparison import Comparison
 
 
 def lowest(
-    comparison: Comparison, metric: Metric, name: str, references: tuple[str, ...] = ()
+    comparison: Comparison,
+    metric: Metric,
+    name: str,
+    references: tuple[str, ...] = (),
+    unit: str = "",
 ) -> list[str]:
     """A headline on the best method, then the first method against each of the others.
 
@@ -17,7 +21,7 @@ def lowest(
     leader, *rivals = sorted(
         [method for method in means if method not in references] or means, key=means.__getitem__
     )
-    figure = f"{name} of {means[leader]:.{metric.digits}f}"
+    figure = f"{name} of {means[leader]:.{metric.digits}f}{unit}"
     one_seed = len(comparison.values(leader, metric.name)) == 1
     level = [rival for rival in rivals if not comparison.exceeds(rival, leader, metric.name)]
     if one_seed or not rivals:

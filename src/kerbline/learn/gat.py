@@ -49,10 +49,28 @@ class GraphAttention(eqx.Module):
         self, nodes: Float[Array, "nodes width"], graph: Graph, *, key: PRNGKeyArray | None = None
     ) -> tuple[Float[Array, "nodes width"], Float[Array, "edges nodes heads"]]:
         """New embeddings and the attention weights. Dropout needs a key."""
+        messages, own, other = self._speak(nodes)
+        near = graph.neighbours
+        return self._listen(nodes, own[None] + other[near], messages[near], graph.present, key)
+
+    def around_first(
+        self, nodes: Float[Array, "nodes width"], present: Bool[Array, "nodes"]
+    ) -> tuple[Float[Array, "width"], Float[Array, "nodes heads"]]:
+        """The same for the first node alone, joined to all that are present. It needs no gather."""
+        messages, own, other = self._speak(nodes)
+        return self._listen(nodes[0], own[:1] + other, messages, present, None)
+
+    def _speak(self, nodes: Array) -> tuple[Array, Array, Array]:
         messages = jax.vmap(self.project)(nodes).reshape(len(nodes), *self.score.shape[1:])
         own, other = jnp.einsum("shd,nhd->snh", self.score, messages)
-        scores = jax.nn.leaky_relu(own[None] + other[graph.neighbours], 0.2)
-        weights = jax.nn.softmax(jnp.where(graph.present[..., None], scores, -1e9), axis=0)
+        return messages, own, other
+
+    def _listen(
+        self, nodes: Array, scores: Array, messages: Array, present: Array, key: PRNGKeyArray | None
+    ) -> tuple[Array, Array]:
+        """The first axis of `scores`, `messages` and `present` runs over a node's edges."""
+        scores = jnp.where(present[..., None], jax.nn.leaky_relu(scores, 0.2), -1e9)
+        weights = jax.nn.softmax(scores, axis=0)
         kept = eqx.nn.Dropout(self.dropout)(weights, key=key, inference=key is None)
-        gathered = (kept[..., None] * messages[graph.neighbours]).sum(axis=0)
+        gathered = (kept[..., None] * messages).sum(axis=0)
         return nodes + jax.nn.leaky_relu(gathered.reshape(nodes.shape), 0.2), weights

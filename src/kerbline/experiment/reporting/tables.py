@@ -50,8 +50,7 @@ def side_by_side(comparisons: dict[str, Comparison]) -> Table:
 
     def headline(comparison: Comparison, method: str) -> Entry:
         metric = comparison.known_metrics[0]
-        found = comparison.estimate(method, metric.name) if method in comparison.results else None
-        return entry(found, f".{metric.digits}f")
+        return entry(comparison.estimate(method, metric.name), f".{metric.digits}f")
 
     if len(comparisons) > MOST_COLUMNS:
         rows = {title: [headline(c, m) for m in methods] for title, c in comparisons.items()}

@@ -1,0 +1,1 @@
+"""Federated trajectory learning, with reputation on a DAG ledger."""

@@ -1,0 +1,93 @@
+"""The vehicles' side: training on their own windows, and what they then send."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from kerbline.federated.attacks import Attackers
+from kerbline.federated.config import Design, Study
+from kerbline.federated.local import AT_ONCE
+from kerbline.federated.updates import WIRE, Update, Weights
+from kerbline.federated.verifier import Verifier
+from kerbline.federated.windows import Windows
+from kerbline.privacy.gaussian import noised
+
+
+@dataclass
+class Job:
+    number: int
+    vehicle: int
+    base: Weights  # the global model
+    start: Weights  # after local aggregation
+    progress: float
+    training_s: float
+    due_s: float
+    malicious: bool
+
+
+class Clients:
+    """Training waits until a result is needed, so that the jobs under way are vmapped together."""
+
+    def __init__(
+        self,
+        study: Study,
+        design: Design,
+        windows: Windows,
+        shards: Sequence[np.ndarray],
+        verifier: Verifier,
+        attackers: Attackers,
+        seed: int,
+    ) -> None:
+        self.study, self.design, self.windows = study, design, windows
+        self.verifier, self.learner, self.attackers = verifier, verifier.learner, attackers
+        self.shards = [shards[attackers.data_owner(vehicle)] for vehicle in range(len(shards))]
+        self.rngs = np.random.default_rng([seed, 6]).spawn(len(shards))
+        self.waiting: list[Job] = []
+        self.trained: dict[int, Weights] = {}
+
+    def begin(self, job: Job) -> None:
+        self.waiting.append(job)
+
+    def finish(self, job: Job) -> Update:
+        if job.number not in self.trained:
+            self._train_with(job)
+        privacy, rng = self.study.privacy, self.rngs[job.vehicle]
+        change, windows = self.trained.pop(job.number), len(self.shards[job.vehicle])
+        if privacy.update_noise:
+            change = noised(change, privacy.update_clip, privacy.update_noise, rng)
+        update = Update(job.number, job.vehicle, change, job.base, windows, job.training_s)
+        with np.errstate(over="ignore"):  # what overflows is refused as infinite
+            sent = self.attackers.altered(update) if job.malicious else change
+            update.change = sent.astype(WIRE).astype(np.float32)
+        if self.design.ledger and update.change.shape == job.base.shape:
+            update.structure = self._reported_structure(update, rng)
+        if job.malicious:
+            return self.attackers.forged(update)
+        self.attackers.overheard.append(update)
+        return update
+
+    def _reported_structure(self, update: Update, rng: np.random.Generator) -> np.ndarray:
+        privacy, own = self.study.privacy, self.verifier.structure(update.base + update.change)
+        if not privacy.attention_noise:
+            return own
+        public = self.verifier.structure(update.base)
+        return public + noised(own - public, privacy.attention_clip, privacy.attention_noise, rng)
+
+    def _train_with(self, needed: Job) -> None:
+        """As many whole groups as there are, with the jobs that will be needed soonest."""
+        queue = sorted(self.waiting, key=lambda job: (job is not needed, job.due_s))
+        count = len(queue) // AT_ONCE * AT_ONCE or len(queue)
+        jobs, self.waiting = queue[:count], queue[count:]
+        changes = self.learner.train(
+            [job.start for job in jobs],
+            [self._batches(job) for job in jobs],
+            [self.learner.rate(job.progress) for job in jobs],
+            self.study.baselines.proximal * self.design.proximal,
+        )
+        self.trained |= {job.number: change for job, change in zip(jobs, changes, strict=True)}
+
+    def _batches(self, job: Job) -> Windows:
+        drawn = self.learner.draw(self.shards[job.vehicle], self.rngs[job.vehicle])
+        batches = self.windows.take(drawn)
+        return self.attackers.poisoned(job.vehicle, batches) if job.malicious else batches

@@ -1,0 +1,70 @@
+"""Judging a predictor on the held-out windows, and a defence by its verdicts."""
+
+import numpy as np
+import polars as pl
+from jaxtyping import Float
+
+from kerbline.federated import attacks, examples, metrics
+from kerbline.federated.predictor import Predictor, predict
+from kerbline.federated.preparation import Setup
+from kerbline.federated.windows import AHEAD, SEEN
+
+SCENES, AGENTS_IN_A_SCENE = 3, 12
+
+Paths = Float[np.ndarray, "windows 6 2"]
+
+
+class Judge:
+    def __init__(self, setup: Setup) -> None:
+        self.placed = examples.held_out(setup)
+        self.windows, self.kind = self.placed.windows, self.placed.rows["kind"].to_numpy()
+        self.constant_velocity = metrics.constant_velocity(self.windows)
+        self.yardstick_m = metrics.errors(self.constant_velocity, self.windows, self.kind)[
+            "wsade_m"
+        ]
+
+    def errors(self, paths_m: Paths) -> dict[str, float]:
+        found = metrics.errors(paths_m, self.windows, self.kind)
+        return found | {"relative_wsade": found["wsade_m"] / max(self.yardstick_m, 1e-6)}
+
+    def backdoor_shift_m(self, members: list[Predictor]) -> float:
+        """How far the trigger moves predictions the attackers' way, on average."""
+        whole = self.windows.take(self.windows.stepped.all(axis=1))
+        triggered = attacks.triggered(whole, np.ones(len(whole.pace_m), bool))
+        return float((predict(members, triggered) - predict(members, whole))[..., 1].mean())
+
+    def scenes(self, paths_m: Paths) -> pl.DataFrame:
+        """A quiet, a middling and a crowded scene, chosen with no regard to any prediction."""
+        windows, scene = self.windows, pl.struct("recording", "frame").rank("dense")
+        whole = windows.stepped.all(axis=1) & (windows.weight > 0).all(axis=1)
+        rows = self.placed.rows.with_row_index().with_columns(scene=scene).filter(pl.Series(whole))
+        crowds = (
+            rows.group_by("scene").agg(pl.col("index")).sort(pl.col("index").list.len(), "scene")
+        )
+        past_m = -np.cumsum(windows.steps_m[:, ::-1], axis=1)[:, ::-1]
+        here_m = np.zeros_like(past_m[:, :1])
+        truth_m, predicted_m = (
+            self.placed.in_the_world(np.concatenate([past_m, here_m, future_m], axis=1))
+            for future_m in (windows.future_m, paths_m)
+        )
+        drawn = []
+        for number, place in enumerate(np.linspace(0.3, 0.95, SCENES) * len(crowds)):
+            for window in crowds["index"][int(place)][:AGENTS_IN_A_SCENE]:
+                drawn += [
+                    (number, window, step, *truth_m[window, step], *predicted_m[window, step])
+                    for step in range(SEEN + AHEAD)
+                ]
+        names = "scene", "agent", "step", "x_m", "y_m", "predicted_x_m", "predicted_y_m"
+        return pl.DataFrame(drawn, names, orient="row")
+
+
+def detection(updates: pl.DataFrame) -> dict[str, float | None]:
+    """Over the updates that were judged. The AUC needs both honest and malicious ones."""
+    judged = updates.drop_nulls("trust").with_columns(rank=pl.col("trust").rank())
+    honest = judged.filter(~pl.col("malicious"))
+    pairs = len(honest) * (len(judged) - len(honest))
+    wins = float(honest["rank"].sum()) - len(honest) * (len(honest) + 1) / 2
+    return {
+        "detection_auc": wins / pairs if pairs else None,
+        "honest_rejected_rate": honest.select((pl.col("credit") == 0).mean()).item(),
+    }
