@@ -28,8 +28,8 @@ def toll(scenario: Scenario, seen: View, air_s: Sides) -> Seats:
     have helped. They sum to 0, so the total reward is unchanged."""
     tasks = seen.tasks
     usual = tasks.size_bits.sum() / tasks.number / (tasks.size_bits + TINY)
-    # A side has about half of the task and is last half of the time; doubt itself costs some more.
-    caused = scenario.cost.per_s * usual * jnp.add(*(seen.sharing * air_s)) / 3
+    # A side has about half of the task, and finishes last about half of the time.
+    caused = scenario.cost.per_s * usual * jnp.add(*(seen.sharing * air_s)) / 4
     return tasks.present * (caused - caused.sum() / tasks.number)
 
 
@@ -50,7 +50,7 @@ class Critic(eqx.Module):
         self.task = Head(4, hidden, 3, key=keys[0])
         self.report = Head(features.OF_USER, hidden, 1, key=keys[1])
         self.option = Head(2, hidden, 1, key=keys[2]) if alone else None
-        self.system = Head(4, hidden, 1, key=keys[3])
+        self.system = Head(2, hidden, 2, key=keys[3])
         self.scenario = scenario
 
     def __call__(self, seen: View, flat: Array) -> Float[Array, "1 values"]:
@@ -101,11 +101,15 @@ class Critic(eqx.Module):
         return foreseen + CORRECTION * self.option(choice.option)[0]
 
     def _system(self, seen: View, served: Served) -> Array:
-        scenario, tasks, routes = self.scenario, seen.tasks, seen.routes
-        left_s = (served.finish_s - scenario.slot_s).clip(0, scenario.tasks.deadline_s[1])
+        """A second of backlog delays the next tasks by up to a second. Were that slope not bounded,
+        the noise in all of the future's cost would set it."""
+        scenario, routes, (air_s, cpu_s) = self.scenario, seen.routes, served.busy
+        in_the_way_s = (jnp.maximum(air_s, cpu_s - air_s) - scenario.slot_s).clip(0)
+        backlog_s = (seen.tasks.present[None] * in_the_way_s[routes.server]).mean()
         unshared = jnp.log1p(scenario.cost.per_s * (routes.air_s + routes.cpu_s).mean())
-        found = jnp.append(left_s.mean(axis=1), jnp.stack([unshared, tasks.present.mean()]))
-        return self.system(found)[0] * SYSTEM_SCALE
+        level, slope = self.system(jnp.stack([unshared, seen.tasks.present.mean()]))
+        price = scenario.cost.per_s * jax.nn.sigmoid(slope) * (not scenario.printed.enabled)
+        return SYSTEM_SCALE * level + price * backlog_s
 
 
 def _moving_with(value: Array, smooth: Array) -> Array:

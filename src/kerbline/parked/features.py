@@ -94,7 +94,7 @@ def of_users(
         [
             4 * _doubt(scenario, variance_m2) - 3,
             4 * _doubt(scenario, variance_m2 - usual),
-            jnp.exp(-unspent / scenario.privacy.epsilon / 3),
+            2 * jnp.exp(-unspent / scenario.privacy.epsilon / 5),
             jnp.add(*off_centre.T),
             jnp.full_like(unspent, jnp.log1p(load)),
         ],

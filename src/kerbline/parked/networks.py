@@ -16,7 +16,7 @@ from kerbline.parked.features import View
 from kerbline.parked.offloading import Seats
 from kerbline.parked.scenario import Scenario
 
-LEAST_SHARE = 0.1  # of privacy.epsilon
+LEAST_SHARE = 0.4  # of privacy.epsilon: a trickle of vague reports wastes the budget
 
 
 class Choice(NamedTuple):
