@@ -49,7 +49,7 @@ class Baselines(Settings):
 
     split: Fraction | None = None
     report_every_s: Positive | None = None
-    search_evaluations: int = Field(20_000, ge=100, le=10_000_000)
+    search_evaluations: int = Field(30_000, ge=100, le=10_000_000)
 
 
 class Evaluation(Settings):
