@@ -12,7 +12,18 @@ from pymoo.optimize import minimize
 from scipy import optimize
 
 from kerbline.errors import InputError
-from kerbline.parked import agent, baselines, cost, env, evaluation, methods, search, storage
+from kerbline.parked import (
+    agent,
+    baselines,
+    cost,
+    critic,
+    env,
+    evaluation,
+    features,
+    methods,
+    search,
+    storage,
+)
 from kerbline.parked.env import Action
 from kerbline.parked.optimiser import best_splits
 
@@ -96,7 +107,19 @@ def test_any_action_is_held_to_the_constraints():
     assert run.seen.routes.air_s.all()
 
 
-def test_a_stored_policy_of_format_1_still_beats_the_fixed_ratio():
+def test_tolls_leave_the_total_reward_unchanged():
+    scenario, seen = busy_slot()
+
+    @jax.jit
+    def tolls(seen, air_s):
+        return critic.toll(scenario, features.view(scenario, seen), air_s)
+
+    usual, slow = (tolls(seen, seen.routes.air_s * [[x, 1, 1, 1, 1, 1]]) for x in (1, 3))
+    np.testing.assert_allclose([usual.sum(), slow.sum()], 0, atol=1e-6)
+    assert slow[0] > usual[0]
+
+
+def test_a_stored_policy_of_format_1_still_beats_a_fixed_ratio():
     policy, world = storage.load(STORED), setup()
     ours, fixed = (methods.judge(world, each, 0) for each in (policy, rule(world.study.scenario)))
     assert ours.metrics["cost"] < fixed.metrics["cost"]

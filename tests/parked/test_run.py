@@ -29,7 +29,7 @@ def test_every_method_has_every_metric_and_the_report_counts_slots_without_cars(
     slots = run.table("slots").filter(method="dqn-ddpg")
     too_few = (slots["parked_cars"] < 4).sum()
     assert too_few > 0
-    assert f"roadside units in {too_few} of 48 slots" in (run.path / "report.html").read_text()
+    assert f"it did in {too_few} of 48 slots" in (run.path / "report.html").read_text()
 
 
 def test_the_agent_learns(run):

@@ -159,8 +159,8 @@ def _epochs(scenario: Scenario, episodes: Episode) -> Epochs:
     plan, consensus = jax.device_get((episodes.plan, episodes.consensus))
     first = np.flatnonzero(plan.electing)
 
-    def by_slot(table: np.ndarray) -> np.ndarray:
-        return table.reshape(-1, *table.shape[2:])
+    def by_slot(table: Array | np.ndarray) -> np.ndarray:
+        return np.reshape(table, (-1, *table.shape[2:]))
 
     foreseen = jax.tree.map(lambda table: by_slot(table)[first], plan.foreseen)
     totals = np.add.reduceat(by_slot(cost.of_records(scenario, consensus.charged)), first)

@@ -22,7 +22,7 @@ class Episode(NamedTuple):
 
     scene: Scene
     secrets: Secrets
-    account: Int[Array, "*slots seats"]  # numbers the episode's vehicles, for their budgets
+    account: Int[Any, "*slots seats"]  # numbers the episode's vehicles, for their budgets
     plan: chains.Plan
     consensus: chains.Consensus
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, PyTree
 
 from kerbline.parked import env
 from kerbline.parked.env import Action, Observation, Outcome, State
@@ -21,9 +21,9 @@ Policy = Callable[[Observation], Action]
 class Played(NamedTuple):
     """NumPy arrays, whose first two axes are episodes and slots."""
 
-    episodes: Episode
-    seen: Observation
-    outcome: Outcome
+    episodes: PyTree  # an Episode
+    seen: PyTree  # an Observation
+    outcome: PyTree  # an Outcome
     decision_s: Float[np.ndarray, "decisions"]
 
 
@@ -40,12 +40,13 @@ def play(scenario: Scenario, episodes: Episode, policy: Policy) -> Played:
         actions = []
         for seen in map(place, _each(state.seen)):
             started = time.perf_counter()
-            actions.append(Action(*map(np.asarray, decide(seen))))
+            actions.append(Action._make(map(np.asarray, decide(seen))))
             decision_s.append(time.perf_counter() - started)
         before, (state, outcome) = state, _step(scenario, episodes, state, _stacked(actions, 0))
         slots.append(jax.device_get((before.seen, outcome)))
     played = jax.tree.map(lambda leaf: np.asarray(leaf)[:, :-1], episodes)
-    return Played(played, *_stacked(slots, 1), np.array(decision_s))
+    seen, outcome = _stacked(slots, 1)
+    return Played(played, seen, outcome, np.array(decision_s))
 
 
 def mean_cost(scenario: Scenario, episodes: Episode, policy: eqx.Module) -> float:
@@ -54,7 +55,8 @@ def mean_cost(scenario: Scenario, episodes: Episode, policy: eqx.Module) -> floa
     for _ in range(scenario.slots):
         state, outcome = _step(scenario, episodes, state, _decide_all(policy, state.seen))
         total += np.asarray(outcome.cost).sum(dtype=float)
-    return total / max(np.count_nonzero(np.asarray(episodes.scene.tasks.size_bits)[:, :-1]), 1)
+    tasks = int(np.count_nonzero(np.asarray(episodes.scene.tasks.size_bits)[:, :-1]))
+    return total / max(tasks, 1)
 
 
 def compiled(policy: Any, example: Observation) -> Policy:
@@ -89,7 +91,8 @@ def _step(
 def _each(seen: Observation) -> list[Observation]:
     """Copies, so that a policy cannot change the record."""
     leaves, structure = jax.tree.flatten(seen)
-    return [structure.unflatten(row) for row in zip(*map(np.array, leaves), strict=True)]
+    rows = zip(*map(np.array, leaves), strict=True)
+    return [jax.tree.unflatten(structure, row) for row in rows]
 
 
 def _stacked(trees: list[Any], axis: int) -> Any:

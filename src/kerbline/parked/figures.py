@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter, ScalarFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter, ScalarFormatter
 
 from kerbline.findings import Evidence, Exhibit
 from kerbline.findings.drawing import WIDTH_IN, trend
@@ -26,7 +26,7 @@ def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     if evidence.points > MANY_POINTS:
         return found
     found += [_delays(tasks, colours), _consensus(_of_first(evidence.table("options"), "method"))]
-    if study.privacy.protected:
+    if study.privacy.protected and not study.printed.enabled:
         found.append(_privacy(study, _of_first(evidence.table("snapshot"), "method", "seed")))
     curves = evidence.table("learning")
     return found if curves.is_empty() else [*found, _learning(curves, colours)]
@@ -56,7 +56,7 @@ def _costs(slots: pl.DataFrame) -> Exhibit:
     for kind, colour in kinds.items():
         bars = panel.barh(shares["method"], shares[kind], left=left, color=colour, label=kind)
         left = left + shares[kind].to_numpy()
-    panel.bar_label(bars, [f"{total:.4g}" for total in left], padding=3)
+    panel.bar_label(bars, [f"{total:,.3f}" for total in left], padding=3)
     panel.set(xlabel="Cost per task", xlim=(0, left.max() * 1.08))
     panel.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=len(kinds))
@@ -71,6 +71,8 @@ def _delays(tasks: pl.DataFrame, colours: dict[str, str]) -> Exhibit:
         delay_s = np.quantile(own["offloading_s"] + own["consensus_s"], shares)
         panel.plot(delay_s, shares, color=colours[method], label=method)
     panel.set(xlabel="Delay (s)", ylabel="Tasks done", xscale="log", ylim=(0, 1))
+    panel.xaxis.set(major_locator=LogLocator(subs=(1, 2, 3, 5, 7)), major_formatter="{x:g}")
+    panel.xaxis.set_minor_formatter("")
     panel.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside right upper")
     caption = (

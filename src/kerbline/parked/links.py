@@ -1,7 +1,9 @@
 """How long a bit takes over a link."""
 
+from typing import Any
+
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, Bool, Float
 
 from kerbline.parked.scenario import Links
 from kerbline.world import radio
@@ -12,7 +14,7 @@ FREE_SPACE = Radio()
 SLOWEST_BIT_S = 1e-3
 
 
-def signal_to_noise(links: Links, squared_m2: Array, bandwidth_hz: ArrayLike) -> Array:
+def signal_to_noise(links: Links, squared_m2: Array, bandwidth_hz: Any) -> Array:
     """Eq. 4 with a margin in place of the interferers. Its eta is the free-space gain at 100 m."""
     ratio = jnp.sqrt(REFERENCE_M**2 / jnp.maximum(squared_m2, links.nearest_m**2))
     exponent = links.path_loss_exponent
@@ -29,6 +31,6 @@ def with_interference(
     return snr / (1 + others)
 
 
-def seconds_per_bit(snr: Array, bandwidth_hz: ArrayLike) -> Array:
+def seconds_per_bit(snr: Array, bandwidth_hz: Any) -> Array:
     """The inverse of eq. 12."""
     return 1 / jnp.maximum(radio.shannon_rate(snr, bandwidth_hz), SLOWEST_BIT_S)

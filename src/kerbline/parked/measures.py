@@ -1,5 +1,8 @@
 """From played episodes to tables and metrics."""
 
+from functools import partial
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -51,7 +54,7 @@ def slots(scenario: Scenario, played: Played) -> pl.DataFrame:
         "epsilon": action.epsilon.sum(axis=2),
         **dict(zip(("offloading_cost", "consensus_cost", "privacy_cost"), costs, strict=True)),
     }
-    return pl.DataFrame({name: column.ravel() for name, column in columns.items()})
+    return _flat(columns)
 
 
 def options(scenario: Scenario, played: Played) -> pl.DataFrame:
@@ -63,7 +66,7 @@ def options(scenario: Scenario, played: Played) -> pl.DataFrame:
         for burden in (real.burden, real.charged)
     )
     columns = {"committee_size": size, "block_records": block, "running": running, "cost": charged}
-    return pl.DataFrame({name: column.ravel() for name, column in columns.items()})
+    return _flat(columns)
 
 
 def snapshot(played: Played) -> pl.DataFrame:
@@ -73,7 +76,7 @@ def snapshot(played: Played) -> pl.DataFrame:
     kinds = {
         "user": (secrets.users_m, seen.users.xy_m[0, -1], scene.vehicle != EMPTY),
         "parked car": (secrets.cars.xy_m, scene.cars.places.xy_m, scene.cars.present),
-        "roadside unit": (scene.rsus_m, scene.rsus_m, slice(None)),
+        "roadside unit": (scene.rsus_m, scene.rsus_m, scene.rsus_hz > 0),
     }
     names = ["x_m", "y_m", "believed_x_m", "believed_y_m"]
     return pl.concat(
@@ -107,15 +110,10 @@ def metrics(
     if scenario.privacy.protected:
         found["epsilon_spent_max"] = _most_spent(scenario, played)
     if scenario.printed.enabled and len(tasks):
-        divergence = cost.divergence(scenario, played.outcome.action.epsilon.ravel()).sum() / len(
-            tasks
-        )
-        for layer, pair in (
-            ("lower", (energy_j, delay_s)),
-            ("upper", ("consensus_j", "consensus_s")),
-        ):
-            means = tasks.select(pair).mean().row(0)
-            found[f"reward_{layer}"] = printed.reward(scenario.cost, *means, divergence)
+        nats = cost.divergence(scenario, played.outcome.action.epsilon.ravel()).sum() / len(tasks)
+        reward = partial(printed.reward, scenario.cost, divergence=nats)
+        found["reward_lower"] = reward(found["energy_per_task_j"], found["delay_mean_s"])
+        found["reward_upper"] = reward(*tasks.select("consensus_j", "consensus_s").mean().row(0))
     return {name: float(value) for name, value in found.items() if value is not None}
 
 
@@ -127,3 +125,7 @@ def _most_spent(scenario: Scenario, played: Played) -> float:
     if scenario.printed.enabled:
         return epsilon_of_printed(max(users, cars * scenario.slots), scenario.traffic.area_side_m)
     return round(max(users, cars), 4)  # float32 leaves a crumb on a budget that is spent exactly
+
+
+def _flat(columns: dict[str, Any]) -> pl.DataFrame:
+    return pl.DataFrame({name: np.ravel(column) for name, column in columns.items()})

@@ -29,7 +29,8 @@ class Choice(NamedTuple):
 
     @classmethod
     def unpack(cls, flat: Float[Array, "actions"]) -> Self:
-        return cls(*flat[:-2].reshape(3, -1), flat[-2:])
+        split, ask, precision = flat[:-2].reshape(3, -1)
+        return cls(split, ask, precision, flat[-2:])
 
     def epsilon(self, scenario: Scenario) -> Seats:
         share = LEAST_SHARE + (1 - LEAST_SHARE) * (self.precision + 1) / 2

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import jax
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, PyTree
 from scipy import optimize, sparse
 
 from kerbline.parked.baselines import Rule
@@ -48,13 +48,16 @@ class _Constraints:
         return optimize.LinearConstraint(sparse.csc_array((factors, at), shape), ub=self.bounds)
 
 
-def best_splits(scenario: Scenario, seen: Observation) -> Float[np.ndarray, "seats"]:
-    """Every maximum in `offloading.serve` and in `cost.of_tasks` becomes a variable."""
+def best_splits(scenario: Scenario, seen: PyTree) -> Float[np.ndarray, "seats"]:
+    """For an Observation of NumPy arrays.
+
+    Every maximum in `offloading.serve` and in `cost.of_tasks` becomes a variable.
+    """
     routes, tasks, weights = seen.routes, seen.scene.tasks, scenario.cost
     if not routes.to_cars:
         return np.ones_like(seen.unspent)
     present, seats, queues = tasks.present, len(seen.unspent), scenario.queues
-    seat, queue, part = np.arange(seats), np.arange(queues), np.arange(2 * seats).reshape(2, -1)
+    queue, part = np.arange(queues), np.arange(2 * seats).reshape(2, -1)
     counts = [seats] * 3 + [2 * seats] + [queues] * 2
     split, finish, late, over, starts, ends = np.split(
         np.arange(sum(counts)), np.cumsum(counts)[:-1]
@@ -88,4 +91,4 @@ def best_splits(scenario: Scenario, seen: Observation) -> Float[np.ndarray, "sea
     solved = optimize.milp(prices, constraints=rows.matrix(len(prices)), bounds=(0, highest))
     if solved.x is None:
         raise ArithmeticError(f"The linear program was not solved: {solved.message}")
-    return solved.x[seat].astype(np.float32)
+    return solved.x[split].astype(np.float32)

@@ -34,7 +34,9 @@ def draw(
     def now(by_visit: Array) -> Array:
         return by_visit[visit, jnp.arange(parking.bays)[None]]
 
-    xy_m = jnp.asarray(district.bays_m)[(now(bay) * parking.bays).astype(int)]
+    # Cars start in different bays. Newcomers take any, or their reports would locate the last car.
+    bay = (bay * parking.bays).astype(int).at[0].set(bay[0].argsort())
+    xy_m = jnp.asarray(district.bays_m)[now(bay)]
     # One report for each visit. Fresh noise in every slot, as printed, would average away.
     noise_m = beliefs.noise_m(shape, key=noise_key)
     noise_m = noise_m[:-1] if scenario.printed.enabled else now(noise_m)

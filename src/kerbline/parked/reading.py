@@ -108,9 +108,9 @@ def _cars(slots: pl.DataFrame) -> str:
     method = slots["method"][0]
     own = slots.filter(method=method)
     return (
-        f" Under {method}, all work went to the roadside units in {own['rsu_only'].sum():,} of "
-        f"{len(own):,} slots, as it must with too few cars for a committee. The committee was "
-        f"stalled in {own['stalled'].sum():,}."
+        f" With too few cars for a committee, all work goes to the roadside units: under {method} "
+        f"it did in {own['rsu_only'].sum():,} of {len(own):,} slots. The committee was stalled in "
+        f"{own['stalled'].sum():,}."
     )
 
 

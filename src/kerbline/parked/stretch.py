@@ -57,8 +57,7 @@ def _during(tasks: pl.DataFrame, city: City, name: str, fleet: Fleet) -> pl.Data
         pl.col("vehicle").replace_strict(city.names, numbers, default=None),
     ).filter(pl.col("time_s").is_between(0, fleet.duration_s, "left"))
     own = own.drop_nulls()
-    frame = (own["time_s"] / fleet.frame_s).cast(int).clip(0, len(fleet.occupant) - 1)
-    if not (fleet.occupant[frame] == own["vehicle"].to_numpy()[:, None]).any():
+    if not np.isin(own["vehicle"], fleet.occupant).any():
         raise InputError(
             f"tasks.tasks_file has no task of a user in seconds {from_s:.10g} to "
             f"{from_s + fleet.duration_s:.10g}, the {name.replace('_', '-')} stretch. It must "
