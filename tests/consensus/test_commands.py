@@ -98,9 +98,10 @@ def test_lines_are_the_same_however_they_were_saved(tmp_path, data):
         ("é".encode() * 40_000, "line 1: longer"),
         ("café".encode("cp1252"), "not UTF-8"),
         ("text".encode("utf-16"), "not UTF-8"),
-        ("text".encode("utf-16-le"), "not UTF-8"),
+        ("text".encode("utf-16-le"), "line 1: a NUL byte"),
+        (b" \r\n", "no transactions"),
     ],
-    ids=["long", "long in bytes", "cp1252", "utf-16", "utf-16 unmarked"],
+    ids=["long", "long in bytes", "cp1252", "utf-16", "utf-16 unmarked", "blank"],
 )
 def test_a_bad_file_is_refused_before_anything_is_sent(ledger, folder, data, words):
     (path := folder / "lines.txt").write_bytes(data)

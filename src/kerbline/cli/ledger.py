@@ -95,8 +95,6 @@ def submit(
             f"{earlier:,} of {len(lines):,} lines were in the ledger already, and were not added "
             "again. To commit them anew, give a new --label."
         )
-    elif not lines:
-        _say(f"{file} holds no transactions.")
 
 
 @app.command()

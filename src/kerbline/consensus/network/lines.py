@@ -17,11 +17,13 @@ def read_lines(path: Path) -> dict[int, bytes]:
                 if len(payload) > PAYLOAD_BYTES:
                     raise InputError(f"{path}, line {number}: longer than {PAYLOAD_BYTES:,} bytes.")
                 if "\0" in line:
-                    raise UnicodeError
+                    raise InputError(f"{path}, line {number}: a NUL byte. Save it as UTF-8 text.")
                 if not line.isspace():
                     payloads[number] = payload
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if not payloads:
+        raise InputError(f"{path} holds no transactions: it is empty, or every line is blank.")
     return payloads

@@ -6,7 +6,7 @@ import ssl
 from base64 import b64encode
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from kerbline.consensus.network.cluster import Member
 from kerbline.consensus.wire import LENGTH
@@ -14,6 +14,7 @@ from kerbline.consensus.wire import LENGTH
 HANDSHAKE_S, IDLE_S, REDIAL_S = 5.0, 30.0, 0.1
 PEER_FRAME_BYTES, CLIENT_FRAME_BYTES = 2**22, 2**19
 MOST_HANDSHAKES = 64
+_READ_AHEAD_BYTES = 2**17
 
 Decoded = TypeVar("Decoded")
 
@@ -22,34 +23,44 @@ class DroppedError(ConnectionError):
     """The other end went away, or broke the protocol."""
 
 
-class Link:
-    def __init__(self, reader: asyncio.StreamReader, transport: asyncio.Transport) -> None:
-        self._reader, self._transport = reader, transport
+class Link(asyncio.StreamReaderProtocol):
+    def __init__(self) -> None:
+        self._incoming = asyncio.StreamReader(_READ_AHEAD_BYTES)
+        super().__init__(self._incoming)
         self.frame_bytes = PEER_FRAME_BYTES  # the largest that is read
+        self._is_open = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        self._outgoing, self._is_open = cast(asyncio.Transport, transport), True
         der = transport.get_extra_info("ssl_object").getpeercert(binary_form=True)
         self.certificate = b64encode(der).decode()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._is_open = False
 
     async def read(self, decode: Callable[[bytes], Decoded]) -> Decoded:
         try:
             async with asyncio.timeout(IDLE_S):
-                (size,) = LENGTH.unpack(await self._reader.readexactly(LENGTH.size))
+                (size,) = LENGTH.unpack(await self._incoming.readexactly(LENGTH.size))
                 if size > self.frame_bytes:
                     raise DroppedError("the frame is too large")
-                return decode(await self._reader.readexactly(size))
+                return decode(await self._incoming.readexactly(size))
         except (EOFError, RecursionError, ValueError) as error:
             raise DroppedError(error) from None
 
-    def send(self, frame: bytes) -> None:
+    def send(self, *frames: bytes) -> None:
         """Never waits: an end that does not keep up is dropped, and can link again."""
-        if self._transport.is_closing():
-            return
-        if self._transport.get_write_buffer_size() > 2 * self.frame_bytes:
+        if self._is_open and self._outgoing.get_write_buffer_size() > 2 * self.frame_bytes:
             self.close()
-        else:
-            self._transport.write(LENGTH.pack(len(frame)) + frame)
+        if self._is_open:
+            self._outgoing.write(b"".join(LENGTH.pack(len(frame)) + frame for frame in frames))
 
     def close(self) -> None:
-        self._transport.abort()
+        if self._is_open:
+            self._is_open = False
+            self._outgoing.abort()
 
 
 Serve = Callable[[Link], Awaitable[None]]
@@ -61,13 +72,10 @@ async def dial(
     """Keep a link to a replica, for ever. `context` must trust that replica alone."""
     loop = asyncio.get_running_loop()
     while True:
-        reader = asyncio.StreamReader(CLIENT_FRAME_BYTES)
         with suppress(OSError):
             async with asyncio.timeout(HANDSHAKE_S):
-                transport, _ = await loop.create_connection(
-                    _feeding(reader), member.host, member.port, ssl=context
-                )
-            await _serve(Link(reader, transport), serve)
+                _, link = await loop.create_connection(Link, member.host, member.port, ssl=context)
+            await _serve(link, serve)
         lost()
         await asyncio.sleep(REDIAL_S)
 
@@ -78,17 +86,14 @@ async def accept(listener: socket.socket, context: ssl.SSLContext, serve: Serve)
     handshakes: dict[asyncio.Timeout, None] = {}
 
     async def welcome(connection: socket.socket) -> None:
-        reader = asyncio.StreamReader(CLIENT_FRAME_BYTES)
         with suppress(OSError):
             async with asyncio.timeout(HANDSHAKE_S) as patience:
                 handshakes[patience] = None
                 try:
-                    transport, _ = await loop.connect_accepted_socket(
-                        _feeding(reader), connection, ssl=context
-                    )
+                    _, link = await loop.connect_accepted_socket(Link, connection, ssl=context)
                 finally:
                     handshakes.pop(patience, None)
-            await _serve(Link(reader, transport), serve)
+            await _serve(link, serve)
 
     async with asyncio.TaskGroup() as tasks:
         while True:
@@ -105,10 +110,6 @@ async def accept(listener: socket.socket, context: ssl.SSLContext, serve: Serve)
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
             tasks.create_task(welcome(connection))
             await asyncio.sleep(0)
-
-
-def _feeding(reader: asyncio.StreamReader) -> Callable[[], asyncio.Protocol]:
-    return lambda: asyncio.StreamReaderProtocol(reader)
 
 
 async def _serve(link: Link, serve: Serve) -> None:

@@ -1,8 +1,10 @@
 """One replica as a process. Nothing leaves it before the state behind it is on the disk."""
 
 import asyncio
+import logging
 import signal
 import socket
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import groupby
@@ -33,6 +35,7 @@ MOST_CLIENTS = 256
 
 def run(cluster: Cluster, index: int, listen: str | None, announce: Callable[[str], None]) -> None:
     """Serve until SIGINT or SIGTERM. Raises LedgerError if the chain cannot be stored."""
+    logging.getLogger("asyncio").setLevel(logging.ERROR)  # it warns of replies to clients that left
     signer = cluster.signer(index)
     member = cluster.layout.replicas[index]
     host, port = listen or member.host, member.port
@@ -78,7 +81,7 @@ class Node:
         self._replica = Replica(cluster.committee, signer, chain, pool, layout.timeout_s)
         self._peers: dict[int, Link] = {}
         self._clients: dict[Link, set[bytes]] = {}  # and the transactions that each waits for
-        self._replies: list[tuple[Link, Busy | Committed | Status]] = []
+        self._unsent: defaultdict[Link, list[bytes]] = defaultdict(list)  # until the next save
         self._changed, self._clients_turn = asyncio.Event(), asyncio.Lock()
 
     async def serve(self, listener: socket.socket) -> None:
@@ -107,21 +110,21 @@ class Node:
             alarm.cancel()
 
     def _flush(self) -> None:
-        commits = self._chain.save()
+        commits, frames = self._chain.save(), self._unsent
         for address, message in self._replica.outbox:
             frame = wire.encode(message)
             for index, peer in self._peers.items():
                 if address in (EVERYONE, index):
-                    peer.send(frame)
+                    frames[peer].append(frame)
         for block in (block for commit in commits for block in commit.blocks):
             for client, awaited in self._clients.items():
                 if done := awaited.intersection(block.transaction_ids):
                     awaited -= done
-                    client.send(Committed(block.height, list(done)).encode())
-        for client, reply in self._replies:
-            client.send(reply.encode())
+                    frames[client].append(Committed(block.height, list(done)).encode())
+        for other, due in frames.items():
+            other.send(*due)
         self._replica.outbox.clear()
-        self._replies.clear()
+        frames.clear()
 
     async def _beat(self) -> None:
         """Keeps quiet links open, and tells a replica that missed the last commit."""
@@ -165,7 +168,7 @@ class Node:
                     if isinstance(request, Submit):
                         self._admit(client, request.transactions)
                     else:
-                        self._replies.append((client, self._status()))
+                        self._unsent[client].append(self._status().encode())
                     self._changed.set()
                     await asyncio.sleep(0)
         finally:
@@ -177,9 +180,9 @@ class Node:
             raise DroppedError("a transaction is not valid")
         self._clients[client].update(admission.waiting)
         for height, ids in groupby(admission.committed, admission.committed.__getitem__):
-            self._replies.append((client, Committed(height, list(ids))))
+            self._unsent[client].append(Committed(height, list(ids)).encode())
         if admission.busy:
-            self._replies.append((client, Busy()))
+            self._unsent[client].append(Busy().encode())
 
     def _is_valid(self, transaction: bytes, transaction_id: bytes) -> bool:
         return (

@@ -131,13 +131,11 @@ class Session:
     def _resend(self, index: int, before_s: float) -> None:
         with self.news:
             old = [each for each in self.pending.values() if each.sent_s <= before_s]
-        for frame in _frames(each for each in old if index not in each.claims):
-            self._links[index].send(frame)
+        self._links[index].send(*_frames(each for each in old if index not in each.claims))
 
     def _broadcast(self, frames: list[bytes]) -> None:
         for replica in self._links.values():
-            for frame in frames:
-                replica.send(frame)
+            replica.send(*frames)
 
 
 def _frames(pending: Iterable[Pending]) -> Iterator[bytes]:
