@@ -8,6 +8,7 @@ import socket
 import ssl
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -84,6 +85,14 @@ def test_many_and_large_payloads_flow_under_back_pressure(running):
         assert client.submit("again").id != client.submit("again").id
     assert [receipt.number for receipt in receipts] == list(range(len(payloads)))
     assert {(each.block, payloads[each.number]) for each in receipts} <= set(running.read())
+
+
+def test_threads_can_share_a_client(running):
+    with Client(running.folder) as client, ThreadPoolExecutor(4) as pool:
+        receipts = list(pool.map(client.submit, ["shared"] * 12))
+        repeats = list(pool.map(lambda _: client.submit("once", label="job"), range(8)))
+    assert len({each.id for each in receipts}) == 12
+    assert len({(each.id, each.block) for each in repeats}) == 1
 
 
 def test_status_and_verify_work_on_a_running_cluster(ledger, running):

@@ -33,8 +33,6 @@ from kerbline.ledger.signing import Signer
 UNLIMITED = Limits(*[sys.maxsize] * len(Limits._fields))
 _NEVER_S = 1e9
 
-__all__ = ["UNLIMITED", "BlockCost", "Conditions", "assemble", "measure"]
-
 
 class BlockCost(NamedTuple):
     messages: int

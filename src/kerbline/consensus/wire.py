@@ -152,11 +152,6 @@ class Reader:
         self._skip(size)
         return self._data[self._at - size : self._at]
 
-    def _skip(self, size: int) -> None:
-        self._at += size
-        if self._at > len(self._data):
-            raise ValueError("the message is cut short")
-
     def finish(self) -> None:
         if self._at != len(self._data):
             raise ValueError("bytes are left over")
@@ -194,3 +189,8 @@ class Reader:
     def block(self) -> Block:
         author, signature = self.take(KEY_BYTES), self.take(SIGNATURE_BYTES)
         return read_block(author, signature, self.take(self.length()))
+
+    def _skip(self, size: int) -> None:
+        self._at += size
+        if self._at > len(self._data):
+            raise ValueError("the message is cut short")
