@@ -112,7 +112,7 @@ def granted(scenario: Scenario, seen: Observation, epsilon: Seats) -> Seats:
 def _feasible(scenario: Scenario, state: State, action: Action) -> Action:
     """Eqs. 35-36, whatever a policy asks for."""
     seen = state.seen
-    split, epsilon = (jnp.nan_to_num(jnp.asarray(part, float)) for part in action[:2])
+    split, epsilon = (jnp.nan_to_num(jnp.full_like(seen.unspent, part)) for part in action[:2])
     committee, block = (
         jnp.where(seen.plan.electing, jnp.asarray(asked).astype(int).clip(0, choices - 1), held)
         for asked, choices, held in zip(

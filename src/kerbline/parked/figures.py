@@ -1,5 +1,7 @@
 """The parked-vehicle system's figures."""
 
+import math
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -115,11 +117,14 @@ def _privacy(study: Study, snapshot: pl.DataFrame) -> Exhibit:
     for axis in (panel.xaxis, panel.yaxis):
         axis.set_major_formatter(ScalarFormatter())
     panel.legend(loc="lower left")
+    # A user that stands still gives fresh reports of one place until its budget is spent.
+    standing_m = locating_error_m([math.ceil(study.privacy.budget / epsilon)], epsilon).fresh_m[0]
     caption = (
         "Left: true positions in one slot, with a line from each parked car to where the planner "
         "believes it is. Right: an observer who keeps every report of a parked car, at epsilon "
         f"{epsilon:g} per 100 m, stays {remembered_m[0]:,.0f} m off. Given fresh noise each time "
-        f"it would be {fresh_m[-1]:,.1f} m off after {REPORTS[-1]:,} reports."
+        f"it would be {fresh_m[-1]:,.1f} m off after {REPORTS[-1]:,} reports. A user that stood "
+        f"still and spent its whole budget would be located to {standing_m:,.0f} m."
     )
     return Exhibit("privacy", "What the planner and an observer know", caption, figure)
 

@@ -66,8 +66,7 @@ def facts(study: Study, evidence: Evidence) -> dict[str, str]:
         "Traffic": f"{_source(traffic.trace, 'The built-in street grid')}, in a "
         f"{traffic.area_side_m:g} m square, with {city['mean_users']:.1f} users on average. Tasks: "
         f"{_source(study.tasks.tasks_file, 'one from each user')}, in slots of {study.slot_s:g} s."
-        + " All seeds share this traffic."
-        * bool(traffic.trace),
+        + (" All seeds share this traffic." if traffic.trace else ""),
         "Roadside units": f"{world['rsus']:.0f}, from {_source(study.rsu.sites_file, 'a grid')}.",
         "Parking": f"{world['bays']:.0f} bays, from {_source(parking.bays_file, 'the streets')}, "
         f"with {parking.occupancy:.0%} taken. Stays have a median of {world['median_stay_s']:,.0f} "
