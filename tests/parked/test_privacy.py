@@ -7,10 +7,12 @@ from kerbline.parked.optimiser import Optimiser
 
 
 def elsewhere(stretch):
-    """The same vehicles and stays, with every true position mirrored."""
+    """The same vehicles and stays, all mirrored and drawn closer together."""
     fleet, district = stretch.fleet, stretch.district
-    fleet = fleet._replace(xy_m=500 - fleet.xy_m, velocity_m_s=-fleet.velocity_m_s)
-    return stretch._replace(fleet=fleet, district=district._replace(bays_m=500 - district.bays_m))
+    fleet = fleet._replace(xy_m=400 - fleet.xy_m / 2, velocity_m_s=-fleet.velocity_m_s / 2)
+    return stretch._replace(
+        fleet=fleet, district=district._replace(bays_m=400 - district.bays_m / 2)
+    )
 
 
 def public(scenario, run):

@@ -148,12 +148,16 @@ def _map(panel: Axes, snapshot: pl.DataFrame, side_m: float) -> None:
 def _learning(curves: pl.DataFrame, colours: dict[str, str]) -> Exhibit:
     figure = Figure((WIDTH_IN, 3.0))
     panel = figure.subplots()
+    curves = curves.with_columns(
+        excess=pl.col("trial_cost") / pl.min("trial_cost").over("method", "seed") - 1
+    )
     for (method,), curve in curves.group_by("method", maintain_order=True):
-        points = curve.group_by("updates").agg("trial_cost").sort("updates")
-        updates, seeds, colour = points["updates"], points["trial_cost"].list, colours[method]
+        points = curve.group_by("updates").agg("excess").sort("updates")
+        updates, seeds, colour = points["updates"], points["excess"].list, colours[method]
         panel.plot(updates, seeds.mean(), color=colour, label=method, marker=".")
-        panel.fill_between(updates, seeds.min(), seeds.max(), color=colour, alpha=0.15, lw=0)
-    panel.set(xlabel="Updates of the lower layer", ylabel="Cost per task")
+        panel.fill_between(updates, seeds.min(), seeds.max(), color=colour, alpha=0.1, lw=0)
+    panel.set(xlabel="Updates of the lower layer", ylabel="Cost above the best checkpoint's")
+    panel.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside right upper")
     caption = (
         "Each checkpoint, on the tuning episodes, with no exploration. Lines are means over seeds; "
