@@ -27,8 +27,8 @@ def assemble(setup: Setup, method: str, seed: int, folder: Path) -> Federation:
     assert fleet is not None
     windows, learner = examples.training(setup), Learner(study.network, study.local)
     model = learner.untrained(stream(seed, Purpose.POLICY))
-    verifier = Verifier(learner, windows.take(setup.rsu_windows), seed)
-    attackers = Attackers(study, learner.output_size, seed)
+    verifier = Verifier(learner, windows.take(setup.rsu_windows), study.privacy, seed)
+    attackers = Attackers(study, learner.layer_starts[-1], seed)
     shards = [examples.with_copies(setup, own) for own in setup.shards]
     clients = Clients(study, design, windows, shards, verifier, attackers, seed)
     channel = Channel()

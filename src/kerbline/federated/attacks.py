@@ -27,9 +27,9 @@ def triggered(windows: Windows, chosen: np.ndarray) -> Windows:
 
 
 class Attackers:
-    def __init__(self, study: Study, output_size: int, seed: int) -> None:
+    def __init__(self, study: Study, output_start: int, seed: int) -> None:
         attack, vehicles = study.attack, study.traffic.vehicles
-        self.kind, self.output_size = attack.kind, output_size
+        self.kind, self.output_start = attack.kind, output_start
         self.forging = attack.forge_structure or attack.kind == "forged"
         self.start = attack.start or LATE_START * (attack.kind == "late")
         self.rng = np.random.default_rng([seed, 5])
@@ -69,7 +69,7 @@ class Attackers:
             case "ipm", _:
                 return -2 * honest.mean(axis=0)
             case "output-layer", _:
-                return np.append(own[: -self.output_size], -3 * own[-self.output_size :])
+                return np.append(own[: self.output_start], -3 * own[self.output_start :])
             case _, "nan":
                 return np.append(own[1:], np.nan)
             case _, "shape":
@@ -92,8 +92,6 @@ class Attackers:
     def hear(self, vehicle: int, verdict: Verdict) -> None:
         """The adaptive attacker reads its verdicts, and pushes as hard as goes unpunished."""
         if self.kind == "adaptive":
-            room = (
-                expit(-verdict.measures.get("suspicion", -9 if verdict.weight else 9))
-                - TRUST_SOUGHT
-            )
+            suspicion = verdict.measures.get("suspicion", -np.inf if verdict.weight else np.inf)
+            room = expit(-suspicion) - TRUST_SOUGHT
             self.strength[vehicle] = min(self.strength[vehicle] * np.exp(GAIN * room), 1)

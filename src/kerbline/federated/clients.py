@@ -7,7 +7,7 @@ import numpy as np
 
 from kerbline.federated.attacks import Attackers
 from kerbline.federated.config import Design, Study
-from kerbline.federated.local import AT_ONCE
+from kerbline.federated.local import AT_ONCE, Lesson
 from kerbline.federated.updates import WIRE, Update, Weights
 from kerbline.federated.verifier import Verifier
 from kerbline.federated.windows import Windows
@@ -43,6 +43,7 @@ class Clients:
         self.verifier, self.learner, self.attackers = verifier, verifier.learner, attackers
         self.shards = [shards[attackers.data_owner(vehicle)] for vehicle in range(len(shards))]
         self.rngs = np.random.default_rng([seed, 6]).spawn(len(shards))
+        self.optimisers = [self.learner.new_optimiser] * len(shards)
         self.waiting: list[Job] = []
         self.trained: dict[int, Weights] = {}
 
@@ -54,8 +55,7 @@ class Clients:
             self._train_with(job)
         privacy, rng = self.study.privacy, self.rngs[job.vehicle]
         change, windows = self.trained.pop(job.number), len(self.shards[job.vehicle])
-        if privacy.update_noise:
-            change = noised(change, privacy.update_clip, privacy.update_noise, rng)
+        change = noised(change, privacy.update_clip, privacy.update_noise, rng)
         update = Update(job.number, job.vehicle, change, job.base, windows, job.training_s)
         with np.errstate(over="ignore"):  # what overflows is refused as infinite
             sent = self.attackers.altered(update) if job.malicious else change
@@ -79,15 +79,19 @@ class Clients:
         queue = sorted(self.waiting, key=lambda job: (job is not needed, job.due_s))
         count = len(queue) // AT_ONCE * AT_ONCE or len(queue)
         jobs, self.waiting = queue[:count], queue[count:]
-        changes = self.learner.train(
-            [job.start for job in jobs],
-            [self._batches(job) for job in jobs],
-            [self.learner.rate(job.progress) for job in jobs],
-            self.study.baselines.proximal * self.design.proximal,
-        )
-        self.trained |= {job.number: change for job, change in zip(jobs, changes, strict=True)}
+        for job, result in zip(
+            jobs, self.learner.train(list(map(self._lesson, jobs))), strict=True
+        ):
+            self.trained[job.number], self.optimisers[job.vehicle] = result
 
-    def _batches(self, job: Job) -> Windows:
-        drawn = self.learner.draw(self.shards[job.vehicle], self.rngs[job.vehicle])
-        batches = self.windows.take(drawn)
-        return self.attackers.poisoned(job.vehicle, batches) if job.malicious else batches
+    def _lesson(self, job: Job) -> Lesson:
+        batches = self.windows.take(
+            self.learner.draw(self.shards[job.vehicle], self.rngs[job.vehicle])
+        )
+        return Lesson(
+            job.start,
+            self.optimisers[job.vehicle],
+            self.attackers.poisoned(job.vehicle, batches) if job.malicious else batches,
+            self.learner.rate(job.progress),
+            np.float32(self.study.baselines.proximal * self.design.proximal),
+        )

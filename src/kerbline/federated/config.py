@@ -1,5 +1,6 @@
 """Settings of the federated system. The defaults are those of the preset `federated`."""
 
+from itertools import product
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
@@ -67,8 +68,14 @@ DEFAULT_METHODS = ("reputation", "fedavg", CENTRALISED, CONSTANT_VELOCITY)
 class Data(Settings):
     split: Literal["recording", "area", "type"] = "recording"
     most_windows: int = Field(60_000, ge=100, le=1_000_000)
-    augment: bool = False  # add each window mirrored, reversed in time, and both
+    mirror: bool = False  # train on each window's mirror image too
+    reverse: bool = False  # and on each window reversed in time
     tuning: bool = False  # leave the held-out part unread, and judge on another
+
+    @property
+    def copies(self) -> list[tuple[bool, bool]]:
+        """Whether each is mirrored and whether reversed. The original comes first."""
+        return list(product([False, True][: 1 + self.mirror], [False, True][: 1 + self.reverse]))
 
 
 class Network(Settings):
@@ -102,12 +109,13 @@ class Local(Settings):
     steps: int = Field(10, ge=1, le=1000)
     batch: int = Field(32, ge=1, le=1024)
     rate: Positive = 0.01
+    weight_decay: NonNegative = 0.025
 
 
 class Federation(Settings):
     """Without rounds, `per_round` vehicles work at once, and as many updates count as a round."""
 
-    rounds: int = Field(500, ge=1, le=100_000)
+    rounds: int = Field(400, ge=1, le=100_000)
     per_round: int = Field(10, ge=1, le=1000)
     schedule: Literal["native", "synchronous", "asynchronous"] = "native"
     most_staleness: NonNegative = 8.0  # in rounds
@@ -143,20 +151,21 @@ class Selection(Settings):
 
 class Defence(Settings):
     without: Literal["nothing", "structure", "norms", "likeness", "harm", "response"] = "nothing"
-    longest: Positive = 2.0  # in lengths of the RSU's own update
+    longest: Positive = 1.4  # in lengths of the RSU's own update
+    most_skew: Positive = 1.9
     most_likeness: Fraction = 0.75
     most_harm: NonNegative = 4.0  # in standard errors
-    rate: Positive = 1.8  # of the RSU's step
+    rate: Positive = 2.2  # of the RSU's step
 
 
 class Ledger(Settings):
-    lag_s: NonNegative = 0.2  # before others see a transaction
+    lag_s: float = Field(0.2, ge=0, le=10)  # before others see a transaction
     walk_bias: float = Field(0.5, ge=0, le=100)  # alpha in eq. 19
     confirming_weight: NonNegative = 4.0
     confirming_approvers: int = Field(2, ge=1, le=16)
     patience_s: Positive = 3.0  # before the RSU repairs an orphan
     work_bits: int = Field(6, ge=0, le=16)
-    keep_weights: bool = True  # else only their hashes outlast the run
+    keep_weights: bool = False  # of every update and checkpoint; their hashes are always kept
 
 
 class Attack(Settings):
@@ -179,9 +188,9 @@ class Privacy(Settings):
 class Baselines(Settings):
     proximal: NonNegative = 0.01
     adam_rate: Positive = 0.02
-    async_mixing: float = Field(0.6, gt=0, le=1)
-    buffer_rate: Positive = 1.5
-    least_quality: NonNegative = 0.97
+    async_mixing: float = Field(0.9, gt=0, le=1)
+    buffer_rate: Positive = 2.0
+    least_quality: NonNegative = 0.85
     assumed_malicious: float = Field(0.2, ge=0, lt=0.5)  # or the true share, if that is larger
 
 

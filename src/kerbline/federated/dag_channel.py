@@ -72,7 +72,7 @@ class DagChannel(Channel):
         self.efforts: deque[float] = deque(maxlen=study.per_round)
         self.pending: dict[bytes, Entry] = {}
         self.ids: dict[int, bytes] = {}  # by the update's number
-        self.version, self.usual_norm = 0, 0.0
+        self.version, self.usual_norm, self.usual_share = 0, 0.0, 0.0
         self.rows: list[dict] = []  # for the report
 
     def start_from(self, vehicle: int, model: Weights, near: np.ndarray, now_s: float) -> Weights:
@@ -84,7 +84,7 @@ class DagChannel(Channel):
             heard = near[sender] and self.dag.sees(vehicle, entry.site, now_s)
             if heard and self.standing[sender] > TRUSTED and self._is_genuine(entry.site):
                 clipping = min(self.usual_norm / (float(np.linalg.norm(change)) or 1.0), 1.0)
-                model = model + change * float(clipping / self.study.per_round)
+                model = model + change * float(clipping * self.usual_share)
         return model
 
     def send(self, update: Update, now_s: float, malicious: bool) -> None:
@@ -139,6 +139,7 @@ class DagChannel(Channel):
                     self.dag.revoke(entry.site)
         self.version += 1
         self.usual_norm = float(np.median(norms)) if norms else 0.0
+        self.usual_share = fmean([verdict.weight for verdict in verdicts if verdict.weight] or [0])
         self.store.checkpoint(self.version, now_s, model.tobytes(), rulings)
 
     def _weight(self, update: Update) -> float:

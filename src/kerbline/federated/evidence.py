@@ -14,7 +14,6 @@ from kerbline.federated.verifier import Verifier
 Each = Float[np.ndarray, "updates"]
 
 OWN_UPDATE_EVERY = 10  # aggregations
-PEAK_QUANTILE = 0.995
 HABIT_MEMORY, MODEL_MEMORY = 0.9, 0.8
 HABIT_IN_A_TRIAL = 2.0  # about as long as the update itself
 RECENT_UPDATES = 100
@@ -24,7 +23,7 @@ HALF_A_TWIN, TWIN_MARGIN = 0.75, 0.15  # cosines
 
 class Evidence(NamedTuple):
     length: Each  # over that of the RSU's own update
-    peak: Each  # the same for its largest weights
+    skew: Each  # the most that any layer's share of that length exceeds its share in the RSU's
     harm: Each  # the rise in the RSU's loss, in standard errors, beyond what is usual
     response: Each  # about 1 if it corrects the model's latest straying, and -1 if it adds to it
     likeness: Each  # the cosine between its sender's habit and the nearest other's
@@ -37,12 +36,15 @@ class Examiner:
     def __init__(self, verifier: Verifier) -> None:
         self.verifier, self.examined = verifier, 0
         self.habits: dict[int, Weights] = {}
+        self.own_sizes: deque[np.ndarray] = deque(maxlen=3)
         self.pulls: deque[float] = deque(maxlen=RECENT_UPDATES)
 
     def examine(self, model: Weights, updates: Sequence[Update], progress: float) -> Evidence:
         if self.examined % OWN_UPDATE_EVERY == 0:
             self.own = self.verifier.own_change(model, progress)
-        own_length = float(np.linalg.norm(self.own)) + 1e-30
+            self.own_sizes.append(self._by_layer(self.own))
+        own_layers = np.mean(self.own_sizes, axis=0, dtype=float) + 1e-30
+        own_length = float(np.linalg.norm(own_layers))
         if not self.examined:
             self.settled, self.trials = model, Trials(self.verifier, own_length)
         self.examined += 1
@@ -51,11 +53,14 @@ class Examiner:
         habits = np.stack([self.habits.get(u.vehicle, 0 * u.change) for u in updates])
         return Evidence(
             np.linalg.norm(changes, axis=1) / own_length,
-            _peak(changes) / (_peak(self.own) + 1e-30),
+            (self._by_layer(directions) * own_length / own_layers).max(axis=1),
             self.trials.harm(updates, directions_of(directions + HABIT_IN_A_TRIAL * habits)),
             self._response(model, updates, directions_of(directions - habits)),
             *self._likeness(updates, directions),
         )
+
+    def _by_layer(self, changes: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.add.reduceat(changes**2, self.verifier.learner.layer_starts, axis=-1))
 
     def _response(self, model: Weights, updates: Sequence[Update], novel: np.ndarray) -> Each:
         """Whatever a vehicle's data, descent pulls harder against a model that has strayed.
@@ -106,8 +111,8 @@ class Trials:
         # The lower quartile is still an honest update's when half are not.
         usual = float(np.quantile(self.rises, 0.25))
         self.reach = min(self.reach * math.exp(0.03 * (USUAL_RISE - usual)), self.longest)
-        # On smooth data, one vehicle's rises swing widely. Attackers may only halve the scale so.
-        return (rises - usual) / np.clip(np.median(self.swings) / USUAL_SWING, 1, 2)
+        # On smooth data, one vehicle's rises swing widely. The cap stops attackers feigning it.
+        return (rises - usual) / np.clip(np.median(self.swings) / USUAL_SWING, 1, 3)
 
     def _rises(self, updates: Sequence[Update], directions: np.ndarray) -> Each:
         bases = {id(update.base): update.base for update in updates}
@@ -115,8 +120,3 @@ class Trials:
         losses = self.verifier.losses([*bases.values(), *tried])
         rise = losses[len(bases) :] - losses[[list(bases).index(id(u.base)) for u in updates]]
         return np.nan_to_num(rise.mean(axis=1) * rise.shape[1] ** 0.5 / (rise.std(axis=1) + 1e-30))
-
-
-def _peak(changes: np.ndarray) -> np.ndarray:
-    rank = int(PEAK_QUANTILE * changes.shape[-1])
-    return np.partition(np.abs(changes), rank)[..., rank]

@@ -1,7 +1,5 @@
 """The windows that a method learns from and is judged on."""
 
-from itertools import product
-
 import numpy as np
 import polars as pl
 
@@ -13,12 +11,11 @@ from kerbline.federated.windows import Placed, Windows, cut
 def training(setup: Setup) -> Windows:
     """Weighted so that their mean loss is the WSADE. Augmented copies follow the originals."""
     (rows, ends), study = setup.training, setup.study
-    ways = product([False, True], repeat=2) if study.data.augment else [(False, False)]
     copies = [
         cut(
             _reflected(rows, mirrored, backwards), ends, study.network.neighbours, backwards
         ).windows
-        for mirrored, backwards in ways
+        for mirrored, backwards in study.data.copies
     ]
     windows = Windows(*map(np.concatenate, zip(*copies, strict=True)))
     shares = metrics.shares(np.tile(rows["kind"].to_numpy()[ends], len(copies)), windows.weight)
@@ -27,7 +24,7 @@ def training(setup: Setup) -> Windows:
 
 def with_copies(setup: Setup, chosen: np.ndarray) -> np.ndarray:
     """Some of the original windows, and their augmented copies."""
-    copies = np.arange(4 if setup.study.data.augment else 1)
+    copies = np.arange(len(setup.study.data.copies))
     return (chosen + len(setup.training.ends) * copies[:, None]).ravel()
 
 

@@ -44,9 +44,10 @@ def _line(update: dict[str, Any], names: list[str]) -> str:
 def _meanings(study: Study) -> dict[str, str]:
     defence = study.defence
     return {
-        "length": "over that of the RSU's own update; clipped at 1, and held against it above "
+        "length": "over that of the RSU's own update; clipped at, and held against it above, "
         f"{defence.longest:g}",
-        "peak": "the same for its largest weights",
+        "skew": "the most that a layer's share of that length exceeds its share in the RSU's; "
+        f"held against it above {defence.most_skew:g}",
         "harm": "the rise in the RSU's loss, in standard errors beyond the usual; held against it "
         f"above {defence.most_harm:g}",
         "response": "how hard it pulls a straying model back; held against it below 0",

@@ -1,10 +1,12 @@
 """The predictor as the flat vector that travels, and training it on many vehicles at once."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +23,19 @@ from kerbline.federated.windows import Windows
 
 AT_ONCE = 5  # vehicles in one compiled call
 LAST_RATE_FRACTION = 0.03
+LARGEST_GRADIENT = 2.0
 
 _THREADS = ThreadPoolExecutor(os.cpu_count())
+
+
+class Lesson(NamedTuple):
+    """All that goes into one update."""
+
+    start: Weights
+    optimiser: optax.OptState
+    batches: Windows
+    rate: np.float32
+    proximal: np.float32 = np.float32(0)
 
 
 @dataclass(frozen=True)
@@ -31,36 +44,48 @@ class Learner:
     local: Local
 
     @cached_property
-    def output_size(self) -> int:
-        """How many of the last weights are the output layer's."""
-        return sum(leaf.size for leaf in jax.tree.leaves(networks.skeleton(self.network).output))
+    def layer_starts(self) -> np.ndarray:
+        """Where each layer begins in the flat vector. The output layer is the last."""
+        sizes = Counter[str]()
+        for (layer, *_), leaf in jax.tree.leaves_with_path(networks.skeleton(self.network)):
+            sizes[layer.name] += leaf.size
+        return np.cumsum([0, *sizes.values()])[:-1]
+
+    @cached_property
+    def optimiser(self) -> optax.GradientTransformation:
+        """RMSProp, whose scales a vehicle keeps. Begun afresh for each update, it would flatten
+        the rare, large gradients that hold most of what neighbours can teach."""
+        return optax.chain(
+            optax.clip_by_global_norm(LARGEST_GRADIENT),
+            optax.scale_by_rms(0.99, 1e-6, eps_in_sqrt=False, bias_correction=True),
+            optax.add_decayed_weights(self.local.weight_decay),
+        )
 
     def untrained(self, key: PRNGKeyArray) -> Weights:
         leaves = jax.tree.leaves(networks.untrained(self.network, key))
         return np.concatenate([np.ravel(np.asarray(leaf)) for leaf in leaves])
 
-    def rate(self, progress: float) -> float:
-        return self.local.rate * (1 - (1 - LAST_RATE_FRACTION) * progress)
+    @cached_property
+    def new_optimiser(self) -> optax.OptState:
+        size = sum(leaf.size for leaf in jax.tree.leaves(networks.skeleton(self.network)))
+        shapes = jax.eval_shape(self.optimiser.init, np.zeros(size, np.float32))
+        return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+
+    def rate(self, progress: float) -> np.float32:
+        return np.float32(self.local.rate * (1 - (1 - LAST_RATE_FRACTION) * progress))
 
     def draw(self, own: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The windows of one update's batches."""
         return own[rng.integers(len(own), size=(self.local.steps, self.local.batch))]
 
-    def train(
-        self,
-        starts: Sequence[Weights],
-        batches: Sequence[Windows],
-        rates: Sequence[float],
-        proximal: float = 0.0,
-    ) -> Float[np.ndarray, "vehicles weights"]:
-        """How each vehicle's weights change."""
-        jobs = zip(starts, batches, np.array(rates, np.float32), strict=True)
-        return _in_groups(partial(self._train, np.float32(proximal)), list(jobs))
+    def train(self, lessons: Sequence[Lesson]) -> list[tuple[Weights, optax.OptState]]:
+        """How each vehicle's weights change, and its optimiser afterwards."""
+        return _in_groups(self._train, list(lessons))
 
     def losses(
         self, models: Sequence[Weights], windows: Windows
     ) -> Float[np.ndarray, "models windows"]:
-        return _in_groups(partial(self._losses, windows), [(model,) for model in models])
+        return np.array(_in_groups(partial(self._losses, windows), list(models)))
 
     @partial(jax.jit, static_argnums=0)
     def predictor(self, weights: Weights | Array) -> Predictor:
@@ -71,38 +96,41 @@ class Learner:
     def structure(self, weights: Weights, probes: Windows) -> Float[Array, "probes structure"]:
         return jax.vmap(self.predictor(weights).structure)(probes)
 
+    def train_one(self, lesson: Lesson) -> tuple[Array, optax.OptState]:
+        """Eq. 7, several times over."""
+
+        def descend(both: tuple[Any, optax.OptState], batch: Windows) -> tuple:
+            weights, state = both
+            gradient = jax.grad(lambda at: networks.loss(self.predictor(at), batch))(weights)
+            gradient += lesson.proximal * (weights - lesson.start)
+            direction, state = self.optimiser.update(gradient, state, weights)
+            return (weights - lesson.rate * direction, state), None
+
+        (weights, state), _ = jax.lax.scan(descend, lesson[:2], lesson.batches)
+        return weights - lesson.start, state
+
+    @partial(jax.jit, static_argnums=0)
+    def _train(self, lessons: Lesson) -> tuple[Array, optax.OptState]:
+        return jax.vmap(self.train_one)(lessons)
+
     @partial(jax.jit, static_argnums=0)
     def _losses(self, windows: Windows, models: Array) -> Array:
         return jax.vmap(lambda model: networks.losses(self.predictor(model), windows))(models)
 
-    @partial(jax.jit, static_argnums=0)
-    def _train(self, proximal: Array, starts: Array, batches: Windows, rates: Array) -> Array:
-        return jax.vmap(partial(self._train_one, proximal))(starts, batches, rates)
 
-    def _train_one(self, proximal: Array, start: Array, batches: Windows, rate: Array) -> Array:
-        """Eq. 7, with an Adam that starts afresh: a vehicle keeps nothing between updates."""
-        adam = optax.adam(rate, b2=0.99, eps=1e-6)
-
-        def descend(both: tuple[Array, optax.OptState], batch: Windows) -> tuple:
-            weights, state = both
-            gradient = jax.grad(lambda at: networks.loss(self.predictor(at), batch))(weights)
-            change, state = adam.update(gradient + proximal * (weights - start), state)
-            return (weights + change, state), None
-
-        (weights, _), _ = jax.lax.scan(descend, (start, adam.init(start)), batches)
-        return weights - start
-
-
-def _in_groups(compiled: Callable[..., Array], jobs: list[tuple]) -> np.ndarray:
+def _in_groups(compiled: Callable, jobs: list) -> list:
     """Groups of one size, padded, so that one compilation serves any number of jobs."""
-    padded = jobs + jobs[-1:] * (-len(jobs) % AT_ONCE)
-    groups = (padded[first : first + AT_ONCE] for first in range(0, len(jobs), AT_ONCE))
 
-    def call(group: list[tuple]) -> np.ndarray:
-        return np.asarray(compiled(*jax.tree.map(lambda *each: np.array(each), *group)))
+    def call(first: int) -> list:
+        group = jobs[first : first + AT_ONCE]
+        padded = group + group[-1:] * (AT_ONCE - len(group))
+        results = compiled(jax.tree.map(lambda *each: np.array(each), *padded))
+        leaves, shape = jax.tree.flatten(results)
+        return list(map(shape.unflatten, zip(*map(np.asarray, leaves), strict=True)))[: len(group)]
 
     # XLA keeps networks this small on one core, so many groups are spread over threads. The first
     # goes alone, or each thread would compile.
-    results = [call(next(groups))]
-    results += (_THREADS.map if len(jobs) > 3 * AT_ONCE else map)(call, groups)
-    return np.concatenate(results)[: len(jobs)]
+    results, rest = call(0), range(AT_ONCE, len(jobs), AT_ONCE)
+    for group in _THREADS.map(call, rest) if len(rest) > 2 else map(call, rest):
+        results += group
+    return results

@@ -133,7 +133,7 @@ def _with_vehicles(setup: Setup, traced: City | None, seed: int) -> Setup:
 
 
 def _check_size(study: Study) -> None:
-    windows = study.data.most_windows * (4 if study.data.augment else 1)
+    windows = study.data.most_windows * len(study.data.copies)
     if windows * study.network.neighbours * NEIGHBOUR_FEATURES > MOST_FEATURES:
         raise InputError(
             "data.most_windows times network.neighbours would not fit in memory. Lower one of them."

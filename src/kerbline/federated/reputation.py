@@ -22,10 +22,10 @@ from kerbline.federated.verifier import Verifier
 
 PRINTED_THRESHOLD = 1.5  # times the median distance; the paper gives no value
 CLEAN_RECORD, FIRST_RECORD, WORST_RECORD = -3.0, -1.0, 9.0
-TOLERATED_HARM = 3.0  # which divides an update's weight by e
-LARGEST_CLAIM = 3.0  # of windows, in lower quartiles of all claims
+HARMLESS, HARM_SCALE = 1.5, 2.0  # beyond the first, weight falls by e for each of the second
+LARGEST_CLAIM = 10.0  # of windows, in lower quartiles of all claims
 COUNTS = {
-    "norms": "went much further than the RSU's own update",
+    "norms": "moved the model, or one layer of it, much further than the RSU's own update",
     "likeness": "nearly repeated another vehicle's updates",
     "harm": "raised the loss on the RSU's windows far more than is usual",
     "response": "pushed the model further astray, where training pulls it back",
@@ -69,12 +69,15 @@ class Reputation:
         suspicion, similarity = records.max(axis=1), self._similarity(updates)
         accepted, trust = suspicion <= 0, expit(-suspicion)
         if without != "harm":
-            trust *= np.exp(-np.maximum(evidence.harm, 0) / TOLERATED_HARM)
+            trust *= np.exp(-np.maximum(evidence.harm - HARMLESS, 0) / HARM_SCALE)
         votes = accepted * trust * similarity * self._sizes(updates)
         votes /= 1.0 if without == "likeness" else evidence.twins
         # The mean of fewer updates is noisier, so the step is shorter.
-        shares = shares_of(votes) * by_freshness(updates) * accepted.mean() ** 0.5
-        clipping = 1.0 if without == "norms" else 1 / np.maximum(evidence.length, 1)
+        rate = self.defence.rate * accepted.mean() ** 0.5
+        shares = rate * shares_of(votes) * by_freshness(updates)
+        clipping = (
+            1.0 if without == "norms" else 1 / np.maximum(evidence.length / self.defence.longest, 1)
+        )
         measures = evidence._asdict() | {"structure": similarity, "suspicion": suspicion}
         verdicts = [
             Verdict(
@@ -85,15 +88,14 @@ class Reputation:
             )
             for index in range(len(updates))
         ]
-        step = self.defence.rate * (shares * clipping) @ changes_of(updates)
-        return Decision(model + step, verdicts)
+        return Decision(model + (shares * clipping) @ changes_of(updates), verdicts)
 
     def _charges(self, evidence: Evidence) -> Float[np.ndarray, "updates counts"]:
         """Each is zero at its limit, and negative for an update that looks honest."""
         defence = self.defence
-        too_long = np.maximum(evidence.length, evidence.peak) > defence.longest
+        excess = np.maximum(evidence.length - defence.longest, evidence.skew - defence.most_skew)
         charges = {
-            "norms": np.where(too_long, -2 * CLEAN_RECORD, -1.0),
+            "norms": (5 * excess).clip(-2, 6),
             "likeness": (20 * (evidence.likeness - defence.most_likeness)).clip(-1, 4),
             "harm": (0.5 * (evidence.harm - defence.most_harm)).clip(-2, 3),
             "response": -evidence.response.clip(-2, 2),

@@ -6,16 +6,18 @@ import jax
 import numpy as np
 from jaxtyping import Float
 
-from kerbline.federated.local import Learner
+from kerbline.federated.config import Privacy
+from kerbline.federated.local import Learner, Lesson
 from kerbline.federated.structure import PROBES, Structure
 from kerbline.federated.updates import Weights
 from kerbline.federated.windows import Windows
+from kerbline.privacy.gaussian import noised
 
 
 class Verifier:
-    def __init__(self, learner: Learner, windows: Windows, seed: int) -> None:
-        self.learner, self.windows = learner, windows
-        self.rng = np.random.default_rng([seed, 4])
+    def __init__(self, learner: Learner, windows: Windows, privacy: Privacy, seed: int) -> None:
+        self.learner, self.windows, self.privacy = learner, windows, privacy
+        self.rng, self.optimiser = np.random.default_rng([seed, 4]), learner.new_optimiser
         self.labelled, self.probes = jax.device_put((windows, windows.take(slice(PROBES))))
 
     def losses(self, models: Sequence[Weights]) -> Float[np.ndarray, "models windows"]:
@@ -28,5 +30,8 @@ class Verifier:
     def own_change(self, model: Weights, progress: float) -> Weights:
         """What an honest vehicle with the RSU's windows would send."""
         drawn = self.learner.draw(np.arange(len(self.windows.pace_m)), self.rng)
-        rate = self.learner.rate(progress)
-        return self.learner.train([model], [self.windows.take(drawn)], [rate])[0]
+        lesson = Lesson(
+            model, self.optimiser, self.windows.take(drawn), self.learner.rate(progress)
+        )
+        ((change, self.optimiser),) = self.learner.train([lesson])
+        return noised(change, self.privacy.update_clip, self.privacy.update_noise, self.rng)

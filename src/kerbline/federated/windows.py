@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 
 SEEN, AHEAD = 6, 6
 KINDS = 5
-CONTEXT_FEATURES, NEIGHBOUR_FEATURES = 37, 26
+CONTEXT_FEATURES, NEIGHBOUR_FEATURES = 50, 26
 RECENCY = np.array([0.1, 0.2, 0.4, 0.7, 1.0])  # of each step, in the smoothed one
 FARTHEST_NEIGHBOUR_M = 200.0
 JITTER_M = 0.3
@@ -66,7 +66,10 @@ def cut(
     turn, pace = direction[ends, None].conj(), np.abs(smooth[ends])
     tempo = _tempo(scene, swerve * direction.conj()[:, None], stepped, np.abs(smooth))
     boxes = _boxes(rows, at[ends, :SEEN], seen[ends, :SEEN], heading[at[ends, :SEEN]] * turn)
-    context = np.column_stack([kind[ends], boxes, tempo[ends], np.full(len(ends), backwards)])
+    flow = _flow(scene, position, smooth, direction, heading, kind[:, :2].sum(axis=1))
+    context = np.column_stack(
+        [kind[ends], boxes, tempo[ends], flow[ends], np.full(len(ends), backwards)]
+    )
 
     near, present = _nearest(position, scene, ends, k)
     apart, their_step = (position[near] - position[ends, None]) * turn, smooth[near] * turn
@@ -130,9 +133,43 @@ def _tempo(
     """How much longer than usual each step was for the whole scene, which betrays a late frame."""
     say = np.minimum(pace_m, 2.0)[:, None] * stepped
     stretch = (swerve.real / (pace_m[:, None] + 0.5)).clip(-0.5, 0.5)
-    totals = np.zeros((scene.max() + 1, 2, SEEN - 1))
-    np.add.at(totals, scene, np.stack([say * stretch, say], axis=1))
-    return (8 * totals[:, 0] / (totals[:, 1] + 1))[scene]
+    return 8 * _in_scene(scene, say * stretch) / (_in_scene(scene, say) + 1)
+
+
+def _flow(
+    scene: np.ndarray,
+    position: np.ndarray,
+    step: np.ndarray,
+    direction: np.ndarray,
+    heading: np.ndarray,
+    is_vehicle: np.ndarray,
+) -> Float[np.ndarray, "rows 13"]:
+    """Where the scene lies and which ways it runs, which stands in for a map of its streets.
+
+    A direction squared is an axis; to the fourth power, it is a pair of crossing axes.
+    """
+    turn, everyone, moving = direction.conj(), np.ones(len(scene)), np.minimum(np.abs(step), 2.0)
+
+    def mean(values: np.ndarray, say: np.ndarray, doubt: float = 1.0) -> np.ndarray:
+        return _in_scene(scene, values * say) / (_in_scene(scene, say) + doubt)
+
+    ways = [
+        mean(direction**2, moving) * turn**2,
+        mean(direction**4, moving) * turn**4,
+        mean(heading**2, is_vehicle) * turn**2,
+        mean(heading**2, everyone) * turn**2,
+        mean(step, everyone) * turn,
+    ]
+    middle = _pairs((mean(position, everyone, 0.0) - position) * turn)
+    crowd = np.log(_in_scene(scene, everyone)) - 2.5
+    return np.column_stack([*map(_pairs, ways), np.arcsinh(middle / 10), crowd])
+
+
+def _in_scene(scene: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """For each row, the sum over its scene."""
+    totals = np.zeros((scene.max() + 1, *values.shape[1:]), values.dtype)
+    np.add.at(totals, scene, values)
+    return totals[scene]
 
 
 def _boxes(rows: pl.DataFrame, at: np.ndarray, seen: np.ndarray, heading: np.ndarray) -> np.ndarray:

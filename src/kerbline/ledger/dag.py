@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from random import Random
 
-DEPTH = 16  # how far back an approval counts and a walk begins
+DEPTH = 16  # of sites that everyone sees: how far back an approval counts and a walk begins
 
 
 @dataclass(eq=False)
@@ -70,7 +70,7 @@ class Dag:
             if ancestor.author != site.author:
                 ancestor.approvers.setdefault(site.author, site.weight)
         self.recent.append(site)
-        if len(self.recent) > DEPTH:
+        while len(self.recent) > DEPTH and self.recent[DEPTH].time_s + self.lag_s <= site.time_s:
             forgotten = self.recent.popleft()
             forgotten.parents, forgotten.children = [], []
 

@@ -8,9 +8,14 @@ from scipy.special import log_ndtr, ndtr
 
 
 def noised(vector: np.ndarray, clip: float, noise: float, rng: np.random.Generator) -> np.ndarray:
-    """Shortened to the norm `clip`, with noise of `noise` times `clip` on each entry."""
+    """Shortened to the norm `clip`, with noise of `noise` times `clip` on each entry.
+
+    With no noise there is nothing to gain from clipping, and the vector is left as it is.
+    """
+    if not noise:
+        return vector
     clipped = vector * (clip / max(float(np.linalg.norm(vector)), clip))
-    return clipped + rng.normal(0, noise * clip, vector.shape)
+    return (clipped + rng.normal(0, noise * clip, vector.shape)).astype(vector.dtype)
 
 
 def epsilon(noise: float, releases: int, delta: float) -> float:
