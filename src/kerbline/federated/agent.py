@@ -19,7 +19,13 @@ FEATURES, HIDDEN = 4, (16,)
 SOFTNESS = 0.2  # of the critic's guess at who is chosen
 SETTLING_DECISIONS = 100  # exploration halves in as many
 DDPG = Training(
-    batch=16, replay=1024, critic_rate=0.01, actor_rate=0.003, discount=0.5, first_noise=0.5
+    saturation_penalty=2e-3,
+    batch=16,
+    replay=1024,
+    critic_rate=0.01,
+    actor_rate=0.003,
+    discount=0.5,
+    first_noise=0.5,
 ).as_ddpg()
 
 
@@ -72,7 +78,7 @@ class Learned:
 
 def _features(now: Situation) -> Float[Array, "vehicles features"]:
     costs = jnp.log1p(now.training_s) - 1, jnp.log1p(now.link_s)
-    return jnp.stack([*costs, 2 * now.reputation - 1, 2 * now.rest - 1], axis=-1)
+    return jnp.stack([*costs, 2 * now.reputation - 1, now.rest - 1], axis=-1)
 
 
 _act = jax.jit(td3.act)

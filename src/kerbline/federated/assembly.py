@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from kerbline.federated import baselines, examples, robust
+from kerbline.federated import baselines, examples
 from kerbline.federated.agent import Learned
 from kerbline.federated.attacks import Attackers
 from kerbline.federated.channel import Channel
@@ -11,13 +11,14 @@ from kerbline.federated.clients import Clients
 from kerbline.federated.config import FEDERATED, Design, Study
 from kerbline.federated.coverage import coverage
 from kerbline.federated.dag_channel import DagChannel
+from kerbline.federated.defence import robust
+from kerbline.federated.defence.reputation import Reputation, as_printed
+from kerbline.federated.defence.verifier import Verifier
 from kerbline.federated.local import Learner
 from kerbline.federated.preparation import Setup
-from kerbline.federated.reputation import Reputation, as_printed
 from kerbline.federated.selection import Greedy, Random, Selector
 from kerbline.federated.simulation import Federation
 from kerbline.federated.updates import WIRE, Rule
-from kerbline.federated.verifier import Verifier
 from kerbline.world.streams import Purpose, stream
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.special import expit
 
 from kerbline.federated.config import Study
+from kerbline.federated.data.windows import Windows
 from kerbline.federated.updates import Update, Verdict, Weights, changes_of
-from kerbline.federated.windows import Windows
 
 ROTATION_RAD = np.radians(30)
 ROTATING = ("rotation", "forged", "late", "sybil", "adaptive")

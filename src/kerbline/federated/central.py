@@ -10,8 +10,8 @@ import optax
 from jaxtyping import Array, Int, PRNGKeyArray
 
 from kerbline.federated.config import Central, Network
+from kerbline.federated.data.windows import Windows
 from kerbline.federated.predictor import Predictor, loss, untrained
-from kerbline.federated.windows import Windows
 from kerbline.world.streams import Purpose, stream
 
 STEPS_PER_STRETCH = 250

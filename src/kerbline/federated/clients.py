@@ -7,10 +7,10 @@ import numpy as np
 
 from kerbline.federated.attacks import Attackers
 from kerbline.federated.config import Design, Study
+from kerbline.federated.data.windows import Windows
+from kerbline.federated.defence.verifier import Verifier
 from kerbline.federated.local import AT_ONCE, Lesson
 from kerbline.federated.updates import WIRE, Update, Weights
-from kerbline.federated.verifier import Verifier
-from kerbline.federated.windows import Windows
 from kerbline.privacy.gaussian import noised
 
 

@@ -120,7 +120,7 @@ class Federation(Settings):
     schedule: Literal["native", "synchronous", "asynchronous"] = "native"
     most_staleness: NonNegative = 8.0  # in rounds
     local_aggregation: bool = True
-    target_error: Positive = 0.85  # of constant velocity's, for `time_to_target_s`
+    target_error: Positive = 0.8  # of constant velocity's, for `time_to_target_s`
 
 
 class Vehicles(Settings):
@@ -144,8 +144,8 @@ class Selection(Settings):
 
     kind: SelectionKind = "random"
     radius_m: Positive = 300.0
-    training_per_s: NonNegative = 0.25
-    link_per_s: NonNegative = 0.25
+    training_per_s: NonNegative = 0.4
+    link_per_s: NonNegative = 0.4
     reputation_worth: NonNegative = 1.0
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from kerbline.federated.attacks import Attackers
 from kerbline.federated.channel import Channel
 from kerbline.federated.config import Study
+from kerbline.federated.defence.verifier import Verifier
 from kerbline.federated.transactions import Senders, name_of, unpack
 from kerbline.federated.updates import Update, Verdict, Weights, flaw
-from kerbline.federated.verifier import Verifier
 from kerbline.ledger.dag import Dag, Site
 from kerbline.ledger.dag_records import Ruling
 from kerbline.ledger.dag_store import DagStore

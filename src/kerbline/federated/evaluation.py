@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 from jaxtyping import Float
 
-from kerbline.federated import attacks, examples, metrics
+from kerbline.federated import attacks, examples
+from kerbline.federated.data import metrics
+from kerbline.federated.data.windows import AHEAD, SEEN
 from kerbline.federated.predictor import Predictor, predict
 from kerbline.federated.preparation import Setup
-from kerbline.federated.windows import AHEAD, SEEN
 
 SCENES, AGENTS_IN_A_SCENE = 3, 12
 

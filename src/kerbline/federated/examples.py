@@ -3,9 +3,9 @@
 import numpy as np
 import polars as pl
 
-from kerbline.federated import metrics
+from kerbline.federated.data import metrics
+from kerbline.federated.data.windows import Placed, Windows, cut
 from kerbline.federated.preparation import Setup
-from kerbline.federated.windows import Placed, Windows, cut
 
 
 def training(setup: Setup) -> Windows:

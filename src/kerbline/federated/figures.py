@@ -9,8 +9,8 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from kerbline.federated.config import CENTRALISED, CONSTANT_VELOCITY, Study
+from kerbline.federated.data.windows import SEEN
 from kerbline.federated.reading import WSADE
-from kerbline.federated.windows import SEEN
 from kerbline.findings import Evidence, Exhibit
 from kerbline.findings.drawing import WIDTH_IN, swept_keys, trend
 

@@ -17,9 +17,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from kerbline.federated import predictor as networks
 from kerbline.federated.config import Local, Network
+from kerbline.federated.data.windows import Windows
 from kerbline.federated.predictor import Predictor
 from kerbline.federated.updates import Weights
-from kerbline.federated.windows import Windows
 
 AT_ONCE = 5  # vehicles in one compiled call
 LAST_RATE_FRACTION = 0.03

@@ -72,7 +72,7 @@ def _federated(
     result.tables.update(updates=updates, curve=pl.DataFrame(curve))
     result.notes.update(rounds=federation.version, idle_rounds=federation.idle_rounds)
     if DIVERGED not in result.metrics:
-        result.metrics.update(detection(updates) | _epsilons(setup.study, updates))
+        result.metrics.update(detection(updates) | _epsilons(federation, updates))
         result.metrics["simulated_time_s"] = float(federation.clock.now)
         result.metrics.update(_time_to_target(setup.study, result.tables["curve"]))
     if isinstance(channel, DagChannel):
@@ -83,21 +83,21 @@ def _federated(
 
 
 def _time_to_target(study: Study, curve: pl.DataFrame) -> dict[str, float]:
-    """When the error fell to the target for good, between two measurements. Absent if never."""
+    """When the error first fell to the target, between two measurements. Absent if never."""
     error, time_s = curve["relative_wsade"].to_numpy(), curve["time_s"].to_numpy()
     target = study.federation.target_error
-    if not (above := np.flatnonzero(error > target)).size or above[-1] == len(error) - 1:
-        return {} if above.size else {"time_to_target_s": 0.0}
-    crossing = [above[-1] + 1, above[-1]]
+    if not (reached := np.flatnonzero(error <= target)).size:
+        return {}
+    crossing = [reached[0], max(reached[0] - 1, 0)]
     return {"time_to_target_s": float(np.interp(target, error[crossing], time_s[crossing]))}
 
 
-def _epsilons(study: Study, updates: pl.DataFrame) -> dict[str, float]:
+def _epsilons(federation: Federation, updates: pl.DataFrame) -> dict[str, float]:
     """For the vehicle that sent most."""
-    privacy, sent = study.privacy, updates.drop_nulls("sent_s")["vehicle"].to_numpy()
+    privacy, sent = federation.study.privacy, updates.drop_nulls("sent_s")["vehicle"].to_numpy()
     most = int(np.bincount(sent, minlength=1).max())
     noises = {"epsilon_spent_max": privacy.update_noise}
-    if "mmd" in updates or "structure" in updates:
+    if federation.design.ledger:
         noises["attention_epsilon_max"] = privacy.attention_noise
     return {
         name: gaussian.epsilon(noise, most, privacy.delta)

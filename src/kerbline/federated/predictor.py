@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from kerbline.federated.config import Network
-from kerbline.federated.windows import (
+from kerbline.federated.data.windows import (
     AHEAD,
     CONTEXT_FEATURES,
     JITTER_M,

@@ -1,5 +1,6 @@
 """Everything that can be checked or prepared before a method runs."""
 
+import math
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
@@ -9,10 +10,10 @@ import numpy as np
 import polars as pl
 
 from kerbline.errors import InputError
-from kerbline.federated import shards, tracks
 from kerbline.federated.config import FEDERATED, Study
-from kerbline.federated.tracks import Tracks
-from kerbline.federated.windows import AHEAD, NEIGHBOUR_FEATURES, SEEN, with_a_future
+from kerbline.federated.data import shards, tracks
+from kerbline.federated.data.tracks import Tracks
+from kerbline.federated.data.windows import AHEAD, NEIGHBOUR_FEATURES, SEEN, with_a_future
 from kerbline.world.city import City, built_in_city, traced_city
 from kerbline.world.config import Traffic
 from kerbline.world.fleet import Fleet
@@ -24,6 +25,7 @@ from kerbline.world.traffic import simulate_grid
 FEWEST_WINDOWS = 4  # for each vehicle
 MOST_FEATURES = 500_000_000  # 2 GB
 MOST_UPDATES = 1_000_000
+ROWS_KEPT, STRETCH_FRAMES = 300_000, 60
 OTHER = 5  # the type of agent that is not scored
 
 
@@ -104,7 +106,11 @@ def _windowed(study: Study, found: Tracks) -> Setup:
 
 
 def _part(rows: pl.DataFrame, most_windows: int) -> Part:
-    """Of too many windows, a sample that no seed changes."""
+    """Of too much traffic, evenly spaced stretches; of too many windows, a fixed sample."""
+    stretch = (pl.col("frame") - pl.col("frame").min()) // STRETCH_FRAMES
+    rows = rows.filter(
+        stretch % math.ceil(max(len(rows), 1) / max(ROWS_KEPT, 2 * most_windows)) == 0
+    )
     ends = with_a_future(rows)
     ends = ends[rows["kind"].to_numpy()[ends] != OTHER]
     return Part(rows, np.sort(np.random.default_rng(0).permutation(ends)[:most_windows]))

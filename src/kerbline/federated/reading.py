@@ -96,7 +96,7 @@ def _federation(study: Study, traced: bool) -> dict[str, str]:
         promise = (
             f"Each update is clipped to {privacy.update_clip:g} and noised on its vehicle. Epsilon "
             f"covers all of one vehicle's data, at delta = {privacy.delta:g}, for the vehicle that "
-            "sent most. How many windows it has is not hidden."
+            "sent most. How many windows it has is not hidden, nor the summary that i-mmd asks for."
         )
     elif privacy.attention_noise:
         promise = (

@@ -14,7 +14,7 @@ class Situation(NamedTuple):
     training_s: Each
     link_s: Each
     reputation: Each
-    rest: Each  # from 0 when just chosen to 1 after a turn for every vehicle
+    rest: Each  # 0 when just chosen, and 1 after a turn for every vehicle
     free: Bool[np.ndarray, "vehicles"]  # idle, and expected to finish in range
 
 

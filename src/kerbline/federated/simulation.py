@@ -13,6 +13,7 @@ from kerbline.federated.selection import Selector, Situation, pick
 from kerbline.federated.updates import Rule, Update, Verdict, Weights
 
 Process = Generator[simpy.Event, Any, Any]
+MOST_REST = 2.0
 LOST = "it left the RSU's range before its update was sent"
 
 
@@ -43,7 +44,8 @@ class Federation:
     def run(self, watch: Callable[[], None]) -> None:
         """`watch` is called after each aggregation."""
         self.watch, schedule = watch, self.study.federation.schedule
-        asynchronous = self.design.asynchronous if schedule == "native" else schedule[0] == "a"
+        native = self.design.asynchronous
+        asynchronous = native if schedule == "native" else schedule == "asynchronous"
         self.buffer_size = 1 if asynchronous and not self.design.buffered else self.study.per_round
         self.clock.run(self.clock.process(self._freely() if asynchronous else self._in_rounds()))
 
@@ -56,19 +58,23 @@ class Federation:
             chosen = yield from self._choose(self.study.per_round)
             yield self.clock.all_of([self.clock.process(self._work(each)) for each in chosen])
             self.spent += self.study.per_round
-            self._aggregate(everything=True)
+            self._aggregate(self.channel.collect(self.clock.now, everything=True))
 
     def _freely(self) -> Process:
         workers = [self.clock.process(self._keep_one_busy()) for _ in range(self.study.per_round)]
         yield self.clock.all_of(workers)
-        self._aggregate(everything=True)
+        if rest := self.buffer + self.channel.collect(self.clock.now, everything=True):
+            self._aggregate(rest)
 
     def _keep_one_busy(self) -> Process:
         while self.spent < self.budget:
             self.spent += 1
             (vehicle,) = yield from self._choose(1)
             yield from self._work(vehicle)
-            self._aggregate(everything=False)
+            self.buffer += self.channel.collect(self.clock.now, everything=False)
+            if len(self.buffer) >= self.buffer_size:
+                self._aggregate(self.buffer)
+                self.buffer = []
 
     def _now(self) -> Coverage:
         return self.coverage.at(int(self.clock.now / self.frame_s))
@@ -82,7 +88,7 @@ class Federation:
             if free.any() and pick(now.stay_s, free, self.busy, now.xy_m, 1, radius_m):
                 break
             yield self.clock.timeout(self.frame_s)
-        rest = np.minimum((len(self.log) - self.last_job) / vehicles, 1.0)
+        rest = np.minimum((len(self.log) - self.last_job) / vehicles, MOST_REST)
         situation = Situation(now.training_s, now.link_s, self.reputation.copy(), rest, free)
         chosen = pick(self.selector.scores(situation), free, self.busy, now.xy_m, count, radius_m)
         self.selector.hear(chosen)
@@ -113,11 +119,7 @@ class Federation:
             self.log[number]["sent_s"] = self.clock.now
         self.busy[vehicle] = False
 
-    def _aggregate(self, everything: bool) -> None:
-        self.buffer += self.channel.collect(self.clock.now, everything)
-        if len(self.buffer) < self.buffer_size and not (everything and self.buffer):
-            return
-        updates, self.buffer = self.buffer, []
+    def _aggregate(self, updates: list[Update]) -> None:
         for update in updates:
             self._date(update)
         sound = [update for update in updates if not update.fault]
@@ -141,7 +143,8 @@ class Federation:
 
     def _note(self, update: Update, verdict: Verdict) -> None:
         self.clients.attackers.hear(update.vehicle, verdict)
-        self.reputation[update.vehicle] = verdict.trust
+        # Smoothed, or one poor update would keep a vehicle from ever being chosen again.
+        self.reputation[update.vehicle] += (verdict.trust - self.reputation[update.vehicle]) / 5
         self.log[update.number] |= {
             "judged_s": self.clock.now,
             "staleness": update.staleness,

@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from kerbline.errors import InputError
-from kerbline.federated import tracks
+from kerbline.federated.data import tracks
+from kerbline.federated.data.windows import AHEAD, SEEN, cut
 from kerbline.federated.predictor import predict
 from kerbline.federated.storage import Model
-from kerbline.federated.windows import AHEAD, SEEN, cut
 from kerbline.world.formats.apolloscape import read_apolloscape
 
 

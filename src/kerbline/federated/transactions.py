@@ -5,7 +5,7 @@ from hashlib import sha256
 import msgspec
 import numpy as np
 
-from kerbline.federated.structure import PROBES
+from kerbline.federated.defence.structure import PROBES
 from kerbline.federated.updates import WIRE, Update, Weights
 from kerbline.ledger.dag_records import Upload
 from kerbline.ledger.record import Record

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.spatial.distance import pdist, squareform
 
 from kerbline.federated.baselines import by_size, towards
+from kerbline.federated.defence.verifier import Verifier
 from kerbline.federated.updates import (
     Decision,
     Update,
@@ -15,7 +16,6 @@ from kerbline.federated.updates import (
     directions_of,
     shares_of,
 )
-from kerbline.federated.verifier import Verifier
 
 
 def trimmed_mean(

@@ -6,10 +6,11 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import expit
 
-from kerbline.federated import structure
 from kerbline.federated.baselines import by_freshness
 from kerbline.federated.config import Defence
-from kerbline.federated.evidence import Evidence, Examiner
+from kerbline.federated.defence import structure
+from kerbline.federated.defence.evidence import Evidence, Examiner
+from kerbline.federated.defence.verifier import Verifier
 from kerbline.federated.updates import (
     Decision,
     Update,
@@ -18,7 +19,6 @@ from kerbline.federated.updates import (
     changes_of,
     shares_of,
 )
-from kerbline.federated.verifier import Verifier
 
 PRINTED_THRESHOLD = 1.5  # times the median distance; the paper gives no value
 CLEAN_RECORD, FIRST_RECORD, WORST_RECORD = -3.0, -1.0, 9.0
@@ -63,7 +63,9 @@ class Reputation:
         self.claims: dict[int, int] = {}
 
     def __call__(self, model: Weights, updates: Sequence[Update], progress: float) -> Decision:
-        evidence, without = self.examiner.examine(model, updates, progress), self.defence.without
+        suspects = {vehicle for vehicle, record in self.records.items() if record.max() > 0}
+        evidence = self.examiner.examine(model, updates, progress, suspects)
+        without = self.defence.without
         charges = self._charges(evidence)
         records = np.stack(list(map(self._remember, updates, charges)))
         suspicion, similarity = records.max(axis=1), self._similarity(updates)

@@ -1,15 +1,16 @@
 """What the RSU measures of each update, beside its structure. None of it is self-reported."""
 
 import math
-from collections import deque
-from collections.abc import Sequence
+from collections import Counter, deque
+from collections.abc import Sequence, Set
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
+from kerbline.federated.defence.verifier import Verifier
 from kerbline.federated.updates import Update, Weights, changes_of, directions_of
-from kerbline.federated.verifier import Verifier
 
 Each = Float[np.ndarray, "updates"]
 
@@ -36,10 +37,14 @@ class Examiner:
     def __init__(self, verifier: Verifier) -> None:
         self.verifier, self.examined = verifier, 0
         self.habits: dict[int, Weights] = {}
+        self.heard = Counter[int]()
         self.own_sizes: deque[np.ndarray] = deque(maxlen=3)
         self.pulls: deque[float] = deque(maxlen=RECENT_UPDATES)
 
-    def examine(self, model: Weights, updates: Sequence[Update], progress: float) -> Evidence:
+    def examine(
+        self, model: Weights, updates: Sequence[Update], progress: float, suspects: Set[int]
+    ) -> Evidence:
+        """The `suspects` have no say in what counts as usual."""
         if self.examined % OWN_UPDATE_EVERY == 0:
             self.own = self.verifier.own_change(model, progress)
             self.own_sizes.append(self._by_layer(self.own))
@@ -54,15 +59,19 @@ class Examiner:
         return Evidence(
             np.linalg.norm(changes, axis=1) / own_length,
             (self._by_layer(directions) * own_length / own_layers).max(axis=1),
-            self.trials.harm(updates, directions_of(directions + HABIT_IN_A_TRIAL * habits)),
-            self._response(model, updates, directions_of(directions - habits)),
+            self.trials.harm(
+                updates, directions_of(directions + HABIT_IN_A_TRIAL * habits), suspects
+            ),
+            self._response(model, updates, directions, habits),
             *self._likeness(updates, directions),
         )
 
     def _by_layer(self, changes: np.ndarray) -> np.ndarray:
         return np.sqrt(np.add.reduceat(changes**2, self.verifier.learner.layer_starts, axis=-1))
 
-    def _response(self, model: Weights, updates: Sequence[Update], novel: np.ndarray) -> Each:
+    def _response(
+        self, model: Weights, updates: Sequence[Update], directions: np.ndarray, habits: np.ndarray
+    ) -> Each:
         """Whatever a vehicle's data, descent pulls harder against a model that has strayed.
 
         This needs no labels, and it still tells the sign of an update at convergence, where the
@@ -70,13 +79,17 @@ class Examiner:
         """
         strayed = directions_of(np.stack([update.base for update in updates]) - self.settled)
         self.settled = MODEL_MEMORY * self.settled + (1 - MODEL_MEMORY) * model
-        pull = -(novel * strayed).sum(axis=1)
-        self.pulls.extend(np.abs(pull))
-        return pull / (np.mean(self.pulls) + 1e-30)
+        # Steady progress also looks like straying, so only a departure from a known habit counts.
+        heard = np.array([self.heard[update.vehicle] for update in updates])
+        usual = habits / (1 - HABIT_MEMORY ** np.maximum(heard, 1))[:, None]
+        pull = -(directions_of(directions - usual) * strayed).sum(axis=1) * (heard > 0)
+        self.pulls.extend(np.abs(pull[heard > 0]))
+        return pull / (fmean(self.pulls or [1]) + 1e-30)
 
     def _likeness(self, updates: Sequence[Update], directions: np.ndarray) -> tuple[Each, Each]:
         for update, direction in zip(updates, directions, strict=True):
             habit = self.habits.get(update.vehicle, 0.0)
+            self.heard[update.vehicle] += 1
             self.habits[update.vehicle] = HABIT_MEMORY * habit + (1 - HABIT_MEMORY) * direction
         # Honest vehicles are alike as far as they all go the RSU's way, so that part is removed.
         habits, common = np.stack(list(self.habits.values())), directions_of(self.own)
@@ -101,14 +114,15 @@ class Trials:
         self.swings: deque[float] = deque([USUAL_SWING], maxlen=RECENT_UPDATES)
         self.last_rise: dict[int, float] = {}
 
-    def harm(self, updates: Sequence[Update], directions: np.ndarray) -> Each:
+    def harm(self, updates: Sequence[Update], directions: np.ndarray, suspects: Set[int]) -> Each:
         rises = self._rises(updates, directions)
         for update, rise in zip(updates, rises, strict=True):
-            if update.vehicle in self.last_rise:
-                self.swings.append(abs(rise - self.last_rise[update.vehicle]))
+            if update.vehicle not in suspects:
+                self.rises.append(rise)
+                if update.vehicle in self.last_rise:
+                    self.swings.append(abs(rise - self.last_rise[update.vehicle]))
             self.last_rise[update.vehicle] = rise
-        self.rises.extend(rises)
-        # The lower quartile is still an honest update's when half are not.
+        # The lower quartile is still an honest update's when half are not, and none is known.
         usual = float(np.quantile(self.rises, 0.25))
         self.reach = min(self.reach * math.exp(0.03 * (USUAL_RISE - usual)), self.longest)
         # On smooth data, one vehicle's rises swing widely. The cap stops attackers feigning it.

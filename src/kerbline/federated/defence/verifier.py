@@ -7,10 +7,10 @@ import numpy as np
 from jaxtyping import Float
 
 from kerbline.federated.config import Privacy
+from kerbline.federated.data.windows import Windows
+from kerbline.federated.defence.structure import PROBES, Structure
 from kerbline.federated.local import Learner, Lesson
-from kerbline.federated.structure import PROBES, Structure
 from kerbline.federated.updates import Weights
-from kerbline.federated.windows import Windows
 from kerbline.privacy.gaussian import noised
 
 

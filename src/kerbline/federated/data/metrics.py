@@ -3,7 +3,7 @@
 import numpy as np
 from jaxtyping import Float, Int
 
-from kerbline.federated.windows import AHEAD, Windows
+from kerbline.federated.data.windows import AHEAD, Windows
 
 # By agent type: two kinds of vehicle, pedestrians, cyclists, and others, who are not scored.
 CLASS_OF_KIND = np.array([-1, 0, 0, 1, 2, 3])

@@ -1,0 +1,1 @@
+"""Defences against poisoning, and what the roadside unit measures for them."""
