@@ -7,18 +7,22 @@ install: .venv/installed
 
 .venv/installed: requirements.lock pyproject.toml
 	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint requirements.lock --editable .
+	touch $@
+
+# The extras and the tools: about 1 GB more.
+.venv/equipped: .venv/installed
 	$(BIN)/python -m pip install --quiet --requirement requirements.lock
-	$(BIN)/python -m pip install --quiet --no-deps --editable .
 	touch $@
 
 demo: install
 	$(BIN)/kerbline run uav --seeds 2 --set name=demo --set training.updates=4000 \
 		--set evaluation.episodes=8 --methods gat-ctd3,hgra,deadline,deadline-tuned
 
-test: install
-	$(BIN)/pytest
+test: .venv/equipped
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup
 
-lint: install
+lint: .venv/equipped
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy

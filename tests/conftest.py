@@ -11,6 +11,13 @@ settings.load_profile("seeded")
 SHARED_TRACES = Path(__file__).parents[2] / "shared" / "data" / "traces"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A folder's tests share compiled code and finished runs, so they go to one process."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(item.path.parent.name))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _compilation_cache(tmp_path_factory):
     """Shared with the processes that tests start, and kept out of the user's own cache."""

@@ -28,7 +28,12 @@ def kerbline(*arguments, cwd=None):
         ("run uav --trace brief.xml", "too short"),
         ("run uav --trace brief.xml --set traffic.area_centre=[0,0]", "holds no vehicles"),
         ("report .", "not a run's folder"),
-        ("new parked", "no preset 'parked'"),
+        ("new parkd", "Did you mean 'parked'"),
+        ("run federated --set attack.kind=flip", "attack.kind = 'flip'"),
+        ("run federated --methods fedavgg", "Did you mean 'fedavg'"),
+        ("run predictor --trace missing", "does not exist"),
+        ("run parked --set privacy.epsilon=0", "privacy.epsilon = 0"),
+        ("explain . 0", "not a run's folder"),
     ],
 )
 def test_wrong_input_gets_one_line_and_status_2_and_writes_nothing(tmp_path, arguments, cause):
@@ -49,6 +54,11 @@ def test_trace_prints_what_was_read(trace):
 
 def test_presets_are_listed_and_printed_in_full():
     assert [line.split()[0] for line in kerbline("presets").stdout.splitlines()] == [
+        "federated",
+        "federated-attacks",
+        "parked",
+        "parked-paper",
+        "predictor",
         "uav",
         "uav-paper",
     ]

@@ -59,6 +59,20 @@ def test_a_sweep_on_built_in_traffic_draws_attacks_against_defences(tmp_path):
     assert "Vehicle 1 under median" in kerbline.explain(run, 1, "median", point=5)
 
 
+def test_a_run_in_which_nothing_is_accepted_says_so(recordings, tmp_path):
+    broken = {"attack.kind": "malformed", "attack.fraction": 1, "federation.rounds": 2}
+    settings = QUICK | broken
+    kerbline.run(
+        "federated",
+        trace=recordings,
+        methods=["reputation"],
+        seeds=1,
+        settings=settings,
+        out=tmp_path,
+    )
+    assert "accepted nothing in 2 of its 2" in (tmp_path / "report.html").read_text("utf-8")
+
+
 def test_the_ledger_alone_gives_the_model_and_every_verdict(attacked):
     with Store(attacked.path / CELL / "dag.sqlite") as store:
         weights = dict(store.sql.execute("SELECT id, weights FROM weights"))

@@ -116,7 +116,7 @@ class Federation(Settings):
     """Without rounds, `per_round` vehicles work at once, and as many updates count as a round."""
 
     rounds: int = Field(400, ge=1, le=100_000)
-    per_round: int = Field(10, ge=1, le=1000)
+    per_round: int = Field(10, ge=1, le=400)
     schedule: Literal["native", "synchronous", "asynchronous"] = "native"
     most_staleness: NonNegative = 8.0  # in rounds
     local_aggregation: bool = True

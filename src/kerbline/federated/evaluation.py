@@ -49,8 +49,8 @@ class Judge:
             for future_m in (windows.future_m, paths_m)
         )
         drawn = []
-        for number, place in enumerate(np.linspace(0.3, 0.95, SCENES) * len(crowds)):
-            for window in crowds["index"][int(place)][:AGENTS_IN_A_SCENE]:
+        for number, place in enumerate(np.linspace(0.3, 0.95, min(SCENES, len(crowds)))):
+            for window in crowds["index"][int(place * len(crowds))][:AGENTS_IN_A_SCENE]:
                 drawn += [
                     (number, window, step, *truth_m[window, step], *predicted_m[window, step])
                     for step in range(SEEN + AHEAD)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from threadpoolctl import threadpool_limits
 
 from kerbline.federated import central, examples, storage
 from kerbline.federated.assembly import assemble
@@ -26,7 +27,8 @@ def run(setup: Setup, method: str, seed: int, advance: Callable[[float], None]) 
     """`advance` hears the fraction of training that is done."""
     judge, study = Judge(setup), setup.study
     if method in FEDERATED:
-        with TemporaryDirectory() as scratch:
+        # The rules' products are too small for threads, which would only spin.
+        with TemporaryDirectory() as scratch, threadpool_limits(1, "blas"):
             return _federated(setup, judge, assemble(setup, method, seed, Path(scratch)), advance)
     if method == CENTRALISED:
         windows = examples.training(setup)
@@ -76,7 +78,8 @@ def _federated(
         result.metrics["simulated_time_s"] = float(federation.clock.now)
         result.metrics.update(_time_to_target(setup.study, result.tables["curve"]))
     if isinstance(channel, DagChannel):
-        result.tables["dag"] = pl.DataFrame(channel.rows, infer_schema_length=None)
+        if channel.rows:
+            result.tables["dag"] = pl.DataFrame(channel.rows, infer_schema_length=None)
         signed = {MODEL: result.model} if result.model else {}
         return result._replace(files=channel.store.close(signed))
     return result
