@@ -11,7 +11,7 @@ import kerbline
 from kerbline.consensus import anchors, audit
 from kerbline.errors import InputError
 from kerbline.experiment.spec import Cell
-from kerbline.parked import methods, storage
+from kerbline.parked.env import Action
 
 CONTRACT = {"cost", "delay_mean_s", "delay_p95_s", "energy_per_task_j", "epsilon_spent_max"}
 CONTRACT |= {"violation_rate", "decision_time_s"}
@@ -50,9 +50,16 @@ def test_the_first_episodes_records_are_on_the_ledger(run):
 
 
 def test_a_loaded_policy_gives_the_runs_cost(run):
-    cell = Cell(0, "dqn-ddpg", 0)
-    policy = storage.load(run.cell_path(cell) / "model.safetensors")
-    assert methods.judge(setup(), policy, 0).metrics["cost"] == run.result(cell)["metrics"]["cost"]
+    again = kerbline.evaluate(kerbline.load_policy(run), settings=SMALL)
+    assert again["cost"] == run.result(Cell(0, "dqn-ddpg", 0))["metrics"]["cost"]
+
+
+def test_a_plain_function_can_be_evaluated():
+    def cost_of(split):
+        policy = lambda seen: Action(split, epsilon=0.0, committee=0, block=0)  # noqa: E731
+        return kerbline.evaluate(policy, "parked", settings=SMALL)["cost"]
+
+    assert cost_of(0.6) < cost_of(0.0)
 
 
 def test_rivals_change_the_system_and_keep_no_ledger():

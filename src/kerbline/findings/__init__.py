@@ -1,6 +1,7 @@
 """What a system hands to the runner and to the report."""
 
 from collections.abc import Callable, Mapping
+from statistics import fmean
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -39,6 +40,11 @@ class Evidence(NamedTuple):
     comparison: "Comparison"
     colours: dict[str, str]  # by method, in the experiment's order
     points: int  # in the whole sweep; a long one can afford few figures for each
+
+    def mean_notes(self, kind: str) -> dict[str, float]:
+        """Notes on the world, which all methods share, averaged over the seeds."""
+        by_seed = [notes[kind] for notes in next(iter(self.notes.values()))]
+        return {name: fmean(notes[name] for notes in by_seed) for name in by_seed[0]}
 
 
 class Exhibit(NamedTuple):

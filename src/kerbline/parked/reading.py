@@ -1,7 +1,6 @@
 """How to read the parked-vehicle system's results: the words that it gives the report."""
 
 from pathlib import Path
-from statistics import fmean
 
 import polars as pl
 
@@ -60,7 +59,7 @@ def verdict(comparison: Comparison) -> list[str]:
 
 
 def facts(study: Study, evidence: Evidence) -> dict[str, str]:
-    city, world = _mean_notes(evidence, "city"), _mean_notes(evidence, "world")
+    city, world = evidence.mean_notes("city"), evidence.mean_notes("world")
     traffic, parking, weights = study.traffic, study.parking, study.cost
     found = {
         "Traffic": f"{_source(traffic.trace, 'The built-in street grid')}, in a "
@@ -146,9 +145,3 @@ def _ledger(evidence: Evidence) -> str:
 
 def _source(file: str | None, otherwise: str) -> str:
     return Path(file).name if file else otherwise
-
-
-def _mean_notes(evidence: Evidence, kind: str) -> dict[str, float]:
-    """Notes on the world, which all methods share, averaged over the seeds."""
-    by_seed = [notes[kind] for notes in next(iter(evidence.notes.values()))]
-    return {name: fmean(notes[name] for notes in by_seed) for name in by_seed[0]}

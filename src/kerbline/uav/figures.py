@@ -9,7 +9,7 @@ from kerbline.findings import Evidence, Exhibit
 from kerbline.findings.drawing import WIDTH_IN, trend
 from kerbline.uav.animation import animation as animation
 from kerbline.uav.config import OUTCOMES, STAGES, Study
-from kerbline.uav.reading import METRICS, STAGE_COLOURS, mean_notes
+from kerbline.uav.reading import METRICS, STAGE_COLOURS
 
 CURVE_POINTS = 60
 LIMIT_LINE: dict = {"color": "black", "linestyle": "--", "linewidth": 1}
@@ -21,7 +21,7 @@ def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     found = [] if curves.is_empty() else [_learning(study, curves, evidence.colours)]
     if not tasks.is_empty():
         found += [_delays(study, tasks, evidence.colours), _late_stages(tasks)]
-    return [*found, _load(mean_notes(evidence, "limits"))]
+    return [*found, _load(evidence.mean_notes("limits"))]
 
 
 def overview(metrics: pl.DataFrame, colours: dict[str, str]) -> list[Exhibit]:

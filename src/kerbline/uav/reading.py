@@ -1,7 +1,6 @@
 """How to read the UAV system's results: the words that it gives the report."""
 
 from pathlib import Path
-from statistics import fmean
 
 from kerbline.findings import Evidence, Metric
 from kerbline.uav.config import LEARNERS, Study
@@ -41,14 +40,8 @@ PURPOSES = {
 }
 
 
-def mean_notes(evidence: Evidence, kind: str) -> dict[str, float]:
-    """Notes on the world, which all methods share, averaged over the seeds."""
-    by_seed = [notes[kind] for notes in next(iter(evidence.notes.values()))]
-    return {name: fmean(notes[name] for notes in by_seed) for name in by_seed[0]}
-
-
 def facts(study: Study, evidence: Evidence) -> dict[str, str]:
-    city, traffic, training = mean_notes(evidence, "city"), study.traffic, study.training
+    city, traffic, training = evidence.mean_notes("city"), study.traffic, study.training
     episode_s = episode_length_s(evidence)
     side = f"{traffic.area_side_m:g} m square"
     source = f"The built-in street grid in a {side}, simulated anew for each seed."
