@@ -37,8 +37,8 @@ class Judge:
     def scenes(self, paths_m: Paths) -> pl.DataFrame:
         """A quiet, a middling and a crowded scene, chosen with no regard to any prediction."""
         windows, scene = self.windows, pl.struct("recording", "frame").rank("dense")
-        whole = windows.stepped.all(axis=1) & (windows.weight > 0).all(axis=1)
-        rows = self.placed.rows.with_row_index().with_columns(scene=scene).filter(pl.Series(whole))
+        whole = np.flatnonzero(windows.stepped.all(axis=1) & (windows.weight > 0).all(axis=1))
+        rows = self.placed.rows.with_row_index().with_columns(scene=scene)[whole]
         crowds = (
             rows.group_by("scene").agg(pl.col("index")).sort(pl.col("index").list.len(), "scene")
         )

@@ -126,7 +126,8 @@ def _in_groups(compiled: Callable, jobs: list) -> list:
         padded = group + group[-1:] * (AT_ONCE - len(group))
         results = compiled(jax.tree.map(lambda *each: np.array(each), *padded))
         leaves, shape = jax.tree.flatten(results)
-        return list(map(shape.unflatten, zip(*map(np.asarray, leaves), strict=True)))[: len(group)]
+        rows = zip(*map(np.asarray, leaves), strict=True)
+        return [jax.tree.unflatten(shape, row) for row in rows][: len(group)]
 
     # XLA keeps networks this small on one core, so many groups are spread over threads. The first
     # goes alone, or each thread would compile.
