@@ -70,20 +70,28 @@ def our_command(method: str, settings: dict, out: Path) -> list[str]:
     ]
 
 
+def only_train(trace: str, folder: Path) -> None:
+    study = spec.load("federated", everyone(90, trace)).points[0].study
+    assemble(set_up(study, ("fedavg",), [0])[0], "fedavg", 0, folder).run(lambda: None)
+
+
 def against_flower(trace: str, folder: Path) -> None:
-    """Flower gets its windows ready-made, and neither evaluates nor writes a report."""
+    """Flower gets its windows ready-made, and only trains."""
     settings, cache = everyone(90, trace), folder / "cache"
-    ours = [
-        timed(f"Kerbline, {state}", our_command("fedavg", settings, folder / state), cache)
-        for state in ("cold", "warm")
-    ]
+    training = [__file__, "train", trace]
+    ours = {
+        "training, cold": timed("Kerbline, training, cold", training, cache),
+        "training, warm": timed("Kerbline, training, warm", training, cache),
+        "whole command": timed("Kerbline", our_command("fedavg", settings, folder / "run"), cache),
+    }
     setup = set_up(spec.load("federated", settings).points[0].study, ("fedavg",), [0])[0]
     windows = examples.training(setup)
     for vehicle, own in enumerate(setup.shards):
         np.savez(folder / f"{vehicle}.npz", *windows.take(own))
     peer = str(Path(__file__).with_name("flower_peer.py"))
     theirs = timed("Flower", [peer, str(folder), json.dumps(settings)], cache)
-    print(f"{theirs / ours[0]:.1f} times as fast cold, and {theirs / ours[1]:.1f} times warm")
+    for name, seconds in ours.items():
+        print(f"{name}: {theirs / seconds:.1f} times as fast")
 
 
 def with_the_ledger(trace: str, folder: Path) -> None:
@@ -102,7 +110,6 @@ def with_the_ledger(trace: str, folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    benchmark = {"flower": against_flower, "ledger": with_the_ledger, "train": only_train}
     with TemporaryDirectory() as scratch:
-        {"flower": against_flower, "ledger": with_the_ledger}[sys.argv[1]](
-            sys.argv[2], Path(scratch)
-        )
+        benchmark[sys.argv[1]](sys.argv[2], Path(scratch))

@@ -77,7 +77,7 @@ def test_the_errors_are_the_official_ones():
     assert metrics.errors(metrics.constant_velocity(windows), windows, kind) == pytest.approx(
         {"wsade_m": 0.2 * 9 / 7 + 0.58 * 2 + 0.22 * 5, "wsfde_m": 0.2 * 1 + 0.58 * 2 + 0.22 * 5}
     )
-    only_cars = windows.take(kind == 1)
+    only_cars = windows.take(np.flatnonzero(kind == 1))
     alone = metrics.errors(0 * only_cars.future_m, only_cars, np.array([1]))
     assert alone["wsade_m"] == pytest.approx(1)
 

@@ -9,7 +9,7 @@ from kerbline.federated.attacks import Attackers
 from kerbline.federated.config import Design, Study
 from kerbline.federated.data.windows import Windows
 from kerbline.federated.defence.verifier import Verifier
-from kerbline.federated.local import AT_ONCE, Lesson
+from kerbline.federated.local import AT_ONCE, MANY, Lesson
 from kerbline.federated.updates import WIRE, Update, Weights
 from kerbline.privacy.gaussian import noised
 
@@ -75,9 +75,9 @@ class Clients:
         return public + noised(own - public, privacy.attention_clip, privacy.attention_noise, rng)
 
     def _train_with(self, needed: Job) -> None:
-        """As many whole groups as there are, with the jobs that will be needed soonest."""
+        """Of a few jobs, only whole groups of those due soonest, since padding is wasted work."""
         queue = sorted(self.waiting, key=lambda job: (job is not needed, job.due_s))
-        count = len(queue) // AT_ONCE * AT_ONCE or len(queue)
+        count = len(queue) // AT_ONCE * AT_ONCE if AT_ONCE < len(queue) <= MANY else len(queue)
         jobs, self.waiting = queue[:count], queue[count:]
         for job, result in zip(
             jobs, self.learner.train(list(map(self._lesson, jobs))), strict=True

@@ -30,7 +30,7 @@ class Judge:
 
     def backdoor_shift_m(self, members: list[Predictor]) -> float:
         """How far the trigger moves predictions the attackers' way, on average."""
-        whole = self.windows.take(self.windows.stepped.all(axis=1))
+        whole = self.windows.take(np.flatnonzero(self.windows.stepped.all(axis=1)))
         triggered = attacks.triggered(whole, np.ones(len(whole.pace_m), bool))
         return float((predict(members, triggered) - predict(members, whole))[..., 1].mean())
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import jax
@@ -22,6 +23,7 @@ from kerbline.federated.predictor import Predictor
 from kerbline.federated.updates import Weights
 
 AT_ONCE = 5  # vehicles in one compiled call
+MANY = 3 * AT_ONCE
 LAST_RATE_FRACTION = 0.03
 LARGEST_GRADIENT = 2.0
 
@@ -129,9 +131,6 @@ def _in_groups(compiled: Callable, jobs: list) -> list:
         rows = zip(*map(np.asarray, leaves), strict=True)
         return [jax.tree.unflatten(shape, row) for row in rows][: len(group)]
 
-    # XLA keeps networks this small on one core, so many groups are spread over threads. The first
-    # goes alone, or each thread would compile.
-    results, rest = call(0), range(AT_ONCE, len(jobs), AT_ONCE)
-    for group in _THREADS.map(call, rest) if len(rest) > 2 else map(call, rest):
-        results += group
-    return results
+    # XLA keeps networks this small on one core, so many groups are spread over threads.
+    firsts = range(0, len(jobs), AT_ONCE)
+    return list(chain.from_iterable((_THREADS.map if len(jobs) > MANY else map)(call, firsts)))

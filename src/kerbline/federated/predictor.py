@@ -105,8 +105,8 @@ def predict(members: list[Predictor], windows: Windows) -> Float[np.ndarray, "wi
     """The mean of the members' predictions."""
     count, paths_m = len(windows.pace_m), []
     for first in range(0, count, PREDICTED_AT_ONCE):
-        # Padded, so that one compilation serves any number of windows.
-        some = windows.take(np.arange(first, first + PREDICTED_AT_ONCE).clip(max=count - 1))
+        # Padded with the last, so that one compilation serves any number of windows.
+        some = windows.take(np.arange(first, first + PREDICTED_AT_ONCE))
         paths_m.append(np.mean([_predict(member, some) for member in members], axis=0))
     return np.concatenate(paths_m)[:count]
 

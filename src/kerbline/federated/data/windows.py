@@ -32,7 +32,8 @@ class Windows(NamedTuple):
     weight: Float[np.ndarray, "*windows 6"]  # in the error; 0 where the future is not known
 
     def take(self, rows: Any) -> "Windows":
-        return Windows(*(column[rows] for column in self))
+        """By row numbers. Those past the end give the last."""
+        return Windows(*(column.take(rows, axis=0, mode="clip") for column in self))
 
 
 class Placed(NamedTuple):

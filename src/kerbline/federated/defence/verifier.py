@@ -18,7 +18,7 @@ class Verifier:
     def __init__(self, learner: Learner, windows: Windows, privacy: Privacy, seed: int) -> None:
         self.learner, self.windows, self.privacy = learner, windows, privacy
         self.rng, self.optimiser = np.random.default_rng([seed, 4]), learner.new_optimiser
-        self.labelled, self.probes = jax.device_put((windows, windows.take(slice(PROBES))))
+        self.labelled, self.probes = jax.device_put((windows, windows.take(np.arange(PROBES))))
 
     def losses(self, models: Sequence[Weights]) -> Float[np.ndarray, "models windows"]:
         return self.learner.losses(models, self.labelled)
