@@ -62,8 +62,10 @@ class Learned:
     def scores(self, now: Situation) -> Each:
         if self.decisions:
             step = td3.Transition(self.last, self.action, self.feedback, now)
-            self.learner, self.memory = _learn(
-                self.training, self.learner, self.memory, step, self.key, self.decisions
+            steps = jax.tree.map(lambda leaf: leaf[None], step)
+            memory = self.memory or _empty(steps, self.training.replay)
+            self.learner, self.memory = _update(
+                self.training, self.learner, memory, steps, self.key, self.decisions
             )
         noise = self.training.first_noise / (1 + self.decisions / SETTLING_DECISIONS)
         action = np.asarray(_act(self.learner.actor.online, now))
@@ -82,27 +84,13 @@ def _features(now: Situation) -> Float[Array, "vehicles features"]:
 
 
 _act = jax.jit(td3.act)
+_empty = jax.jit(replay.empty, static_argnums=1)
 
 
 @partial(jax.jit, static_argnums=0)
 def _start(training: Training, key: PRNGKeyArray) -> td3.Learner:
     actor, critic = (Head(FEATURES, HIDDEN, 1, key=part) for part in jax.random.split(key))
     return td3.init(training, Actor(actor), Critic(critic))
-
-
-def _learn(
-    training: Training,
-    learner: td3.Learner,
-    memory: replay.Replay | None,
-    step: td3.Transition,
-    key: PRNGKeyArray,
-    number: int,
-) -> tuple[td3.Learner, replay.Replay]:
-    steps = jax.tree.map(lambda leaf: leaf[None], step)
-    return _update(training, learner, memory or _empty(steps, training.replay), steps, key, number)
-
-
-_empty = jax.jit(replay.empty, static_argnums=1)
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=2)
@@ -114,11 +102,8 @@ def _update(
     key: PRNGKeyArray,
     number: int,
 ) -> tuple[td3.Learner, replay.Replay]:
-    memory, key, unpriced = (
-        replay.add(memory, steps),
-        jax.random.fold_in(key, number),
-        jnp.zeros(()),
-    )
+    memory, key = replay.add(memory, steps), jax.random.fold_in(key, number)
+    unpriced = jnp.zeros(())
     batch = replay.sample(memory, training.batch, key=key)
     learner, _ = td3.update_critics(training, learner, batch, unpriced, key=key)
     return td3.update_actor(training, learner, batch, unpriced, key=key), memory

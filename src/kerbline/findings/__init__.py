@@ -36,10 +36,15 @@ class Evidence(NamedTuple):
     """All seeds of all methods, at one point of a sweep."""
 
     table: Callable[[str], pl.DataFrame]  # by name, with the columns method and seed added
-    notes: dict[str, list[dict[str, Any]]]  # by method, then seed
     comparison: "Comparison"
     colours: dict[str, str]  # by method, in the experiment's order
     points: int  # in the whole sweep; a long one can afford few figures for each
+
+    @property
+    def notes(self) -> dict[str, list[dict[str, Any]]]:
+        """By method, then seed."""
+        results = self.comparison.results.items()
+        return {method: [cell["notes"] for cell in cells.values()] for method, cells in results}
 
     def mean_notes(self, kind: str) -> dict[str, float]:
         """Notes on the world, which all methods share, averaged over the seeds."""

@@ -116,7 +116,6 @@ def _section(run: Run, point: int, save_files: bool) -> dict[str, Any]:
     system, study = experiment.system, experiment.points[point].study
     evidence = Evidence(
         cache(partial(run.table, point=point)),
-        {m: [cell["notes"] for cell in cells.values()] for m, cells in comparison.results.items()},
         comparison,
         _colours(run),
         len(experiment.points),
