@@ -10,6 +10,11 @@ from typing import Any
 from kerbline.errors import InputError
 
 
+def is_name(text: str) -> bool:
+    """Whether the text names a user's code, and not one of Kerbline's own methods or choices."""
+    return ":" in text
+
+
 def resolve(name: str) -> Callable[..., Any]:
     """The callable `module:name`, from an installed module or one in the working directory."""
     module_name, _, attribute = name.partition(":")

@@ -13,6 +13,7 @@ import tomli_w
 from pydantic import BaseModel, Field, ValidationError, ValidationInfo, field_validator
 from pydantic_core import ErrorDetails
 
+from kerbline import plugins
 from kerbline.errors import InputError, suggest
 from kerbline.experiment.systems import System, SystemName
 from kerbline.settings import Settings
@@ -39,9 +40,9 @@ class Plan(Settings):
     @classmethod
     def _known(cls, methods: tuple[str, ...], plan: ValidationInfo) -> tuple[str, ...]:
         known = System(plan.data.get("system", "uav")).config.METHODS
-        names = [method.strip().lower() for method in methods]
+        names = [m.strip() if plugins.is_name(m) else m.strip().lower() for m in methods]
         for name in names:
-            if name not in (*known, "all"):
+            if name not in (*known, "all") and not plugins.is_name(name):
                 raise ValueError(f"there is no method '{name}'. {suggest(name, known)}")
         return known if "all" in names else tuple(dict.fromkeys(names))
 

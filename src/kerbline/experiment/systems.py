@@ -11,9 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol
 from kerbline.settings import Settings
 
 if TYPE_CHECKING:
-    import polars as pl
-
-    from kerbline.findings import Evidence, Exhibit, Metric, Result
+    from kerbline.findings import Evidence, Exhibit, Metric, Result, Sweep
     from kerbline.findings.comparison import Comparison
 
 SystemName = Literal["uav", "parked", "federated"]
@@ -52,8 +50,8 @@ class Figures(Protocol):
     def exhibits(self, study: Any, evidence: "Evidence") -> list["Exhibit"]:
         """For one point of a sweep."""
 
-    def overview(self, metrics: "pl.DataFrame", colours: dict[str, str]) -> list["Exhibit"]:
-        """Across the points of a sweep, from the rows of `metrics.csv`."""
+    def overview(self, sweep: "Sweep") -> list["Exhibit"]:
+        """Across the points of a sweep."""
 
     def animation(self, study: Any, evidence: "Evidence") -> dict[str, Any] | None: ...
 

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from kerbline.federated.config import CENTRALISED, CONSTANT_VELOCITY, Study
 from kerbline.federated.data.windows import SEEN
 from kerbline.federated.reading import WSADE
-from kerbline.findings import Evidence, Exhibit
+from kerbline.findings import Evidence, Exhibit, Sweep
 from kerbline.findings.drawing import WIDTH_IN, swept_keys, trend
 
 HONEST, MALICIOUS = "#0077BB", "#CC3311"
@@ -32,7 +32,8 @@ def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     return found if scenes.is_empty() else [*found, _trajectories(_first_cell(scenes))]
 
 
-def overview(metrics: pl.DataFrame, colours: dict[str, str]) -> list[Exhibit]:
+def overview(sweep: Sweep) -> list[Exhibit]:
+    metrics, colours, _ = sweep
     if "attack.kind" not in metrics:
         return trend(metrics, colours, WSADE)
     others = [key for key in swept_keys(metrics) if key != "attack.kind"]

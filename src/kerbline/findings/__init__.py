@@ -52,8 +52,23 @@ class Evidence(NamedTuple):
         return {name: fmean(notes[name] for notes in by_seed) for name in by_seed[0]}
 
 
+class Swept(NamedTuple):
+    """One point of a sweep."""
+
+    at: dict[str, Any]  # the swept settings, by dotted key
+    study: Any
+    evidence: Evidence
+
+
+class Sweep(NamedTuple):
+    metrics: pl.DataFrame  # the rows of `metrics.csv`
+    colours: dict[str, str]
+    points: list[Swept]
+
+
 class Exhibit(NamedTuple):
     name: str
     title: str
     caption: str
     figure: "Figure"
+    data: pl.DataFrame | None = None  # what it draws, saved as CSV

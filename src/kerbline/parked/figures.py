@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, PercentFormatter, ScalarFormatter
 
-from kerbline.findings import Evidence, Exhibit
+from kerbline.findings import Evidence, Exhibit, Sweep
 from kerbline.findings.drawing import WIDTH_IN, trend
 from kerbline.parked.config import Study
 from kerbline.parked.reading import METRICS
@@ -34,7 +34,8 @@ def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     return found if curves.is_empty() else [*found, _learning(curves, colours)]
 
 
-def overview(metrics: pl.DataFrame, colours: dict[str, str]) -> list[Exhibit]:
+def overview(sweep: Sweep) -> list[Exhibit]:
+    metrics, colours, _ = sweep
     shown = [m for m in METRICS if m.name in ("cost", "delay_mean_s", "energy_per_task_j")]
     return [exhibit for metric in shown for exhibit in trend(metrics, colours, metric)]
 

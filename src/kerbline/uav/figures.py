@@ -5,7 +5,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from kerbline.findings import Evidence, Exhibit
+from kerbline.findings import Evidence, Exhibit, Sweep
 from kerbline.findings.drawing import WIDTH_IN, trend
 from kerbline.uav.animation import animation as animation
 from kerbline.uav.config import OUTCOMES, STAGES, Study
@@ -24,8 +24,8 @@ def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     return [*found, _load(evidence.mean_notes("limits"))]
 
 
-def overview(metrics: pl.DataFrame, colours: dict[str, str]) -> list[Exhibit]:
-    return trend(metrics, colours, METRICS[0])
+def overview(sweep: Sweep) -> list[Exhibit]:
+    return trend(sweep.metrics, sweep.colours, METRICS[0])
 
 
 def _learning(study: Study, curves: pl.DataFrame, colours: dict[str, str]) -> Exhibit:

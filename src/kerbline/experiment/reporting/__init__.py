@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 from kerbline.errors import InputError
 from kerbline.experiment.folder import Run, open_run
 from kerbline.experiment.reporting import tables
-from kerbline.findings import Evidence, Exhibit
+from kerbline.findings import Evidence, Exhibit, Sweep, Swept
 from kerbline.findings.comparison import Comparison
 
 # Paul Tol's muted scheme, which colour-blind readers can tell apart, and a grey.
@@ -88,7 +88,12 @@ def _page(runs: list[Run], save_files: bool) -> str:
                 title = ", ".join(filter(None, [name if len(runs) > 1 else "", point.label]))
                 sections.append(_section(run, number, save_files) | {"title": title})
             if run.experiment.sweep:
-                exhibits = run.experiment.system.figures.overview(run.metrics, _colours(run))
+                points = [
+                    Swept(*at, _evidence(run, n)) for n, at in enumerate(run.experiment.points)
+                ]
+                exhibits = run.experiment.system.figures.overview(
+                    Sweep(run.metrics, _colours(run), points)
+                )
                 overview += _shown(exhibits, run.path / "figures" if save_files else None)
     by_headline: dict[str, dict[str, Comparison]] = {}
     for section in sections:
@@ -104,7 +109,7 @@ def _page(runs: list[Run], save_files: bool) -> str:
             if len(comparisons) > 1
         },
         purposes={
-            method: run.experiment.system.reading.PURPOSES[method]
+            method: run.experiment.system.reading.PURPOSES.get(method, "Your own code.")
             for run in runs
             for method in run.experiment.plan.methods
         },
@@ -114,12 +119,7 @@ def _page(runs: list[Run], save_files: bool) -> str:
 def _section(run: Run, point: int, save_files: bool) -> dict[str, Any]:
     experiment, comparison = run.experiment, run.comparison(point)
     system, study = experiment.system, experiment.points[point].study
-    evidence = Evidence(
-        cache(partial(run.table, point=point)),
-        comparison,
-        _colours(run),
-        len(experiment.points),
-    )
+    evidence = _evidence(run, point)
     formatted = {"summary": tables.summary(comparison), "paired": tables.differences(comparison)}
     suffix = f"-point-{point}" if experiment.sweep else ""
     if save_files:
@@ -137,11 +137,16 @@ def _section(run: Run, point: int, save_files: bool) -> dict[str, Any]:
     }
 
 
+def _evidence(run: Run, point: int) -> Evidence:
+    table = cache(partial(run.table, point=point))
+    return Evidence(table, run.comparison(point), _colours(run), len(run.experiment.points))
+
+
 def _colours(run: Run) -> dict[str, str]:
     """A method keeps its colour from run to run, where the palette has one for each."""
     methods, known = run.experiment.plan.methods, run.experiment.system.config.METHODS
     colours = dict(zip(known if len(known) <= len(PALETTE) else methods, cycle(PALETTE)))
-    return {method: colours[method] for method in methods}
+    return {method: colours.get(method, "#000000") for method in methods}
 
 
 def _save_tables(
