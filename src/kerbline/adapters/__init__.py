@@ -1,0 +1,1 @@
+"""Kerbline in the terms of other tools: Gymnasium and Flower."""
