@@ -1,8 +1,10 @@
 """Finding a user's own code by name. This runs that code, so opening a run never comes here."""
 
+import inspect
 import sys
-from collections.abc import Callable
-from functools import reduce
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial, reduce
 from importlib import import_module, invalidate_caches
 from pathlib import Path
 from typing import Any
@@ -32,7 +34,8 @@ def resolve(name: str) -> Callable[..., Any]:
             f"{error.name}."
         ):
             raise InputError(
-                f"Cannot find {name}: no module '{module_name}' is installed or in {here}."
+                f"Cannot find {name}: no module '{module_name}' is installed, beside the "
+                f"experiment's file or in {here}."
             ) from None
         raise InputError(f"Cannot import {name}: {describe(error)}") from error
     try:
@@ -45,6 +48,38 @@ def resolve(name: str) -> Callable[..., Any]:
     return found
 
 
-def describe(error: Exception) -> str:
+def given(function: Callable[..., Any], **offered: Any) -> Callable[..., Any]:
+    """The function, with those of the offered keywords that its signature names."""
+    names = inspect.signature(function).parameters
+    wanted = {name: value for name, value in offered.items() if name in names}
+    return partial(function, **wanted) if wanted else function
+
+
+def source(name: str) -> Path | None:
+    """The file of the module that `module:name` is found in. A notebook's has none."""
+    resolve(name)
+    file = getattr(sys.modules[name.partition(":")[0]], "__file__", None)
+    return Path(file) if file else None
+
+
+@contextmanager
+def looking_in(folder: str | None, names: Iterable[str]) -> Iterator[None]:
+    """Find modules in this folder too, then forget them: the next run may have its own, or an
+    edited one, under the same name."""
+    if folder is None:
+        yield
+        return
+    packages = {name.partition(":")[0].partition(".")[0] for name in names} - sys.modules.keys()
+    sys.path.append(folder)
+    try:
+        yield
+    finally:
+        sys.path.remove(folder)
+        own = {name for name in packages if any(Path(folder).glob(f"{name}*"))}
+        for module in [module for module in sys.modules if module.partition(".")[0] in own]:
+            del sys.modules[module]
+
+
+def describe(error: BaseException) -> str:
     """An error in a user's code, on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
