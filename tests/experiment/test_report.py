@@ -7,6 +7,7 @@ from scipy import stats
 import kerbline
 from kerbline.experiment import spec
 from kerbline.experiment.folder import Run
+from kerbline.experiment.jobs import Done
 from kerbline.findings import Result
 from kerbline.findings.statistics import paired_difference
 from kerbline.uav.verdict import verdict
@@ -21,7 +22,8 @@ def verdict_on(tmp_path, rates, kept=None):
     for cell in experiment.cells:
         rate = rates[cell.method][cell.seed]
         metrics = {"on_time_rate": rate, "budget_kept_rate": (kept or {}).get(cell.method, 1.0)}
-        run.save(cell, Result({"diverged": 1.0} if rate is None else metrics, {}, {}), 0)
+        result = Result({"diverged": 1.0} if rate is None else metrics, {}, {})
+        run.save(cell, Done(result, 0, "cpu"))
     return verdict(run.comparison(0))
 
 

@@ -34,7 +34,7 @@ def test_the_folder_holds_what_the_manual_promises(finished, trace):
     manifest = json.loads((finished.path / "manifest.json").read_text())
     assert manifest["input_sha256"] == {str(trace): hashlib.sha256(trace.read_bytes()).hexdigest()}
     assert (manifest["format_version"], manifest["seeds"], manifest["finished"]) == (
-        1,
+        2,
         [0, 1],
         True,
     )

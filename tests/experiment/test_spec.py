@@ -27,7 +27,7 @@ def test_a_sweep_is_a_grid_and_setting_a_swept_key_ends_it():
         (10, 40),
         (20, 20),
     ]
-    assert spec.load("uav-paper", {"traffic.vehicles": 7}).sweep == {}
+    assert spec.load("uav-paper", {"traffic.vehicles": 7}).parts[0].sweep == {}
 
 
 def test_a_trace_in_a_file_is_found_beside_that_file(tmp_path):
@@ -38,11 +38,15 @@ def test_a_trace_in_a_file_is_found_beside_that_file(tmp_path):
 
 
 def test_methods_and_values_are_read_as_people_type_them():
-    assert spec.load("uav", {"methods": ["HGRA", " equal", "hgra"]}).plan.methods == (
+    assert spec.load("uav", {"methods": ["HGRA", " equal", "hgra"]}).parts[0].methods == (
         "hgra",
         "equal",
     )
-    assert spec.load("uav", {"methods": ["all"]}).plan.methods == METHODS
+    assert spec.load("uav", {"methods": ["all"]}).parts[0].methods == METHODS
+    assert spec.load("uav", {"methods": ["My:Rule", "all"]}).parts[0].methods == (
+        "My:Rule",
+        *METHODS,
+    )
     assert spec.parse_assignment("radio.fading = rician") == ("radio.fading", "rician")
     assert spec.parse_assignment("tasks.size_bits=[1e6, 2e6]") == ("tasks.size_bits", [1e6, 2e6])
 
@@ -70,3 +74,53 @@ def test_methods_and_values_are_read_as_people_type_them():
 def test_a_wrong_setting_is_named(changes, message):
     with pytest.raises(InputError, match=message):
         spec.load("uav", changes)
+
+
+PARTS = """
+seeds = 2
+traffic.vehicles = 9
+
+[parts.air]
+methods = ["equal"]
+sweep."uav.budget_w" = [20, 40]
+
+[parts.cars]
+system = "parked"
+methods = ["fixed-ratio"]
+traffic.vehicles = 12
+"""
+
+
+@pytest.fixture
+def parts(tmp_path):
+    (tmp_path / "both.toml").write_text(PARTS)
+    return tmp_path / "both.toml"
+
+
+def test_a_setting_outside_the_parts_goes_to_each_that_has_it_and_a_change_comes_last(parts):
+    def vehicles(changes):
+        return [point.study.traffic.vehicles for point in spec.load(parts, changes).points]
+
+    assert vehicles({}) == [9, 9, 12]
+    assert vehicles({"traffic.vehicles": 5}) == [5, 5, 5]
+    assert vehicles({"parts.air.traffic.vehicles": 4, "traffic.vehicles": 5}) == [4, 4, 5]
+    changed = spec.load(parts, {"uav.budget_w": 30, "sweep.privacy.epsilon": [1, 2]})
+    labels = ["air", "cars, privacy.epsilon = 1", "cars, privacy.epsilon = 2"]
+    assert [point.label for point in changed.points] == labels
+    assert len(changed.cells) == 6
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"uav.budjet_w": 3}, "Did you mean 'uav.budget_w'"),
+        ({"parts.car.traffic.vehicles": 3}, "Did you mean 'cars'"),
+        ({"parts.cars.uav.budget_w": 3}, "no setting 'uav.budget_w'"),
+        ({"parts.cars.seeds": 3}, "All parts share seeds"),
+        ({"parts.../x.seeds": 3}, "a part is a table"),
+        ({"methods": ["equal"]}, "parts.air.methods"),
+    ],
+)
+def test_a_wrong_setting_of_a_part_is_named(parts, changes, message):
+    with pytest.raises(InputError, match=message):
+        spec.load(parts, changes)

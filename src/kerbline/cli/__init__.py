@@ -9,10 +9,10 @@ import typer
 
 import kerbline
 from kerbline.cli import data, ledger, privacy, trajectories
-from kerbline.errors import InputError, suggest
+from kerbline.errors import FailedCellsError, InputError, suggest
 from kerbline.experiment import spec
 
-WRONG_INPUT = 2
+FAILED, WRONG_INPUT = 1, 2
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -20,9 +20,9 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 def main() -> None:
     try:
         app(prog_name="kerbline")
-    except InputError as error:
+    except (InputError, FailedCellsError) as error:
         print(f"kerbline: {error}", file=sys.stderr)
-        sys.exit(WRONG_INPUT)
+        sys.exit(WRONG_INPUT if isinstance(error, InputError) else FAILED)
 
 
 @app.callback(invoke_without_command=True)
@@ -55,6 +55,9 @@ def run(
     jobs: Annotated[
         int | None, typer.Option(metavar="N", help="Processes. Default: one a core, up to 4.")
     ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A Dask cluster to run on instead.")
+    ] = None,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace the run that is in --out.")
     ] = False,
@@ -69,6 +72,7 @@ def run(
             settings=dict(map(spec.parse_assignment, assignments or [])),
             out=out,
             jobs=jobs,
+            scheduler=scheduler,
             overwrite=overwrite,
         )
     except KeyboardInterrupt:

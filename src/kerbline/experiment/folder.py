@@ -1,28 +1,26 @@
 """A run's folder: its layout, and reading and writing it so that nothing is lost."""
 
-import hashlib
 import json
+import re
 import shutil
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-from filelock import FileLock, Timeout
 
 from kerbline.errors import InputError
 from kerbline.experiment import spec
-from kerbline.experiment.spec import Cell, Experiment
-from kerbline.findings import DIVERGED, MODEL, Result
+from kerbline.experiment.jobs import Done, Failure, Outcome
+from kerbline.experiment.plan import Cell, Experiment
+from kerbline.experiment.provenance import sha256
+from kerbline.findings import DIVERGED, FAILED, MODEL
 from kerbline.findings.comparison import Comparison
 
-FORMAT_VERSION = 1
-MANIFEST, EXPERIMENT, LOCK = "manifest.json", "experiment.toml", ".lock"
-PRODUCTS = ("cells", "figures", "tables", "metrics.csv", "report.html")
+FORMAT_VERSION = 2  # adds parts, failed cells and users' methods to 1
+MANIFEST, EXPERIMENT = "manifest.json", "experiment.toml"
 
 
 @dataclass(frozen=True)
@@ -46,19 +44,35 @@ class Run:
 
     @property
     def metrics(self) -> pl.DataFrame:
-        """The rows of `metrics.csv`, for the cells that are done."""
+        """The rows of `metrics.csv`, for the cells that are done or have failed."""
+        return self.metrics_at(range(len(self.experiment.points)))
+
+    @property
+    def failures(self) -> dict[Cell, Failure]:
+        return {cell: found for cell in self.experiment.cells if (found := self.failure(cell))}
+
+    def metrics_at(self, points: Iterable[int]) -> pl.DataFrame:
         rows = []
-        for cell in filter(self.has, self.experiment.cells):
-            swept = self.experiment.points[cell.point].swept.items()
-            at = {key: str(value) if isinstance(value, list) else value for key, value in swept}
-            rows += [
-                {"method": cell.method, "seed": cell.seed, "metric": name, "value": value, **at}
-                for name, value in self.result(cell)["metrics"].items()
-            ]
+        for number in points:
+            at = self.experiment.points[number].columns
+            for cell in self.experiment.cells_at(number):
+                found = self.result(cell)["metrics"] if self.has(cell) else {}
+                rows += [
+                    {"method": cell.method, "seed": cell.seed, "metric": name, "value": value, **at}
+                    for name, value in ({FAILED: 1.0} if self.failure(cell) else found).items()
+                ]
         return pl.DataFrame(rows, infer_schema_length=None)
 
     def cell_path(self, cell: Cell) -> Path:
-        return self.path / "cells" / f"point-{cell.point}" / cell.method / f"seed-{cell.seed}"
+        method = re.sub(r"[^\w.-]", "+", cell.method)  # Windows allows no colon
+        return self.path / "cells" / f"point-{cell.point}" / method / f"seed-{cell.seed}"
+
+    def failure_path(self, cell: Cell) -> Path:
+        return self.cell_path(cell).with_suffix(".failed.json")
+
+    def failure(self, cell: Cell) -> Failure | None:
+        path = self.failure_path(cell)
+        return Failure(**_read_json(path)) if path.exists() else None
 
     def has(self, cell: Cell) -> bool:
         return self.cell_path(cell).is_dir()
@@ -67,12 +81,15 @@ class Run:
         return _read_json(self.cell_path(cell) / "result.json")
 
     def comparison(self, point: int) -> Comparison:
-        experiment = self.experiment
-        results = {
-            method: {seed: self.result(Cell(point, method, seed)) for seed in experiment.seeds}
-            for method in experiment.plan.methods
-        }
-        return Comparison(results, experiment.system.reading.METRICS)
+        part = self.experiment.points[point].part
+        results: dict[str, dict[int, Any]] = {method: {} for method in part.methods}
+        failures: dict[str, dict[int, str]] = {}
+        for cell in self.experiment.cells_at(point):
+            if failure := self.failure(cell):
+                failures.setdefault(cell.method, {})[cell.seed] = failure.cause
+            else:
+                results[cell.method][cell.seed] = self.result(cell)
+        return Comparison(results, part.system.reading.METRICS, failures)
 
     def table(self, name: str, point: int = 0) -> pl.DataFrame:
         """One of the cells' tables, such as `tasks`, for all methods and seeds."""
@@ -98,13 +115,19 @@ class Run:
         seed: int | None,
         point: int,
     ) -> Cell:
-        """A finished cell of one of the `learners`: by default the first's, on the first seed."""
+        """A finished cell of one of the `learners`: by default the first's, on the first seed.
+
+        `point` counts only that system's points.
+        """
         experiment = self.experiment
-        if experiment.plan.system != system:
-            raise InputError(f"{self.path} is a {experiment.plan.system} run, not a {system} one.")
-        own = [name for name in experiment.plan.methods if name in learners]
+        systems = [each.part.system.name for each in experiment.points]
+        if not (numbers := [number for number, name in enumerate(systems) if name == system]):
+            raise InputError(f"{self.path} is a {systems[0]} run, not a {system} one.")
+        if not 0 <= point < len(numbers):
+            raise InputError(f"{self.path} has no point {point}: it has 0 to {len(numbers) - 1}.")
+        own = [name for name in experiment.points[numbers[point]].part.methods if name in learners]
         method = method or next(iter(own), "method")
-        cell = Cell(point, method, experiment.seeds[0] if seed is None else seed)
+        cell = Cell(numbers[point], method, experiment.seeds[0] if seed is None else seed)
         if method not in own or not self.has(cell):
             raise InputError(
                 f"{self.path} has no trained {method} for seed {cell.seed} at point {point}. Its "
@@ -117,25 +140,40 @@ class Run:
             raise InputError(f"{cell.method} diverged on seed {cell.seed}: {reason}.")
         return self.cell_path(cell) / MODEL
 
-    def save(self, cell: Cell, result: Result, seconds: float) -> None:
+    def save(self, cell: Cell, outcome: Outcome) -> None:
+        self.cell_path(cell).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(outcome, Failure):
+            _replace(self.failure_path(cell), json.dumps(outcome._asdict(), indent=2))
+        else:
+            self._store(cell, outcome)
+
+    def write_experiment(self, experiment: Experiment) -> None:
+        _replace(self.path / EXPERIMENT, experiment.to_toml())
+
+    def write_manifest(self, manifest: dict[str, Any]) -> None:
+        versioned = {"format_version": FORMAT_VERSION} | manifest
+        _replace(self.path / MANIFEST, json.dumps(versioned, indent=2))
+
+    def _store(self, cell: Cell, done: Done) -> None:
         """The cell's folder appears whole or not at all."""
-        final = self.cell_path(cell)
+        final, result = self.cell_path(cell), done.result
         draft = final.with_suffix(".partial")
         shutil.rmtree(draft, ignore_errors=True)
-        draft.mkdir(parents=True)
+        draft.mkdir()
         for name, table in result.tables.items():
             table.write_parquet(draft / f"{name}.parquet")
         for name, content in {**result.files, MODEL: result.model}.items():
             if content:
                 (draft / name).write_bytes(content)
-        record = {"metrics": result.metrics, "notes": result.notes, "seconds": round(seconds, 2)}
+        record: dict[str, Any] = {
+            "metrics": result.metrics,
+            "notes": result.notes,
+            "device": done.device,
+        }
+        record["seconds"] = round(done.seconds, 2)
         record["sha256"] = {path.name: sha256(path) for path in sorted(draft.iterdir())}
         (draft / "result.json").write_text(json.dumps(record, indent=2), "utf-8")
         draft.rename(final)
-
-    def write_manifest(self, manifest: dict[str, Any]) -> None:
-        versioned = {"format_version": FORMAT_VERSION} | manifest
-        _replace(self.path / MANIFEST, json.dumps(versioned, indent=2))
 
 
 def open_run(path: "str | Path | Run") -> Run:
@@ -156,71 +194,6 @@ def altered_files(path: Path) -> list[Path]:
         for name, digest in run.result(cell).get("sha256", {}).items()
     }
     return [file for file, digest in stored.items() if not file.is_file() or sha256(file) != digest]
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def default_path(experiment: Experiment, manifest: dict[str, Any]) -> Path:
-    """`runs/NAME`, numbered past any folder that this experiment cannot resume."""
-    name = "".join(c if c.isalnum() or c in "-_" else "-" for c in experiment.plan.name)
-    paths = (Path("runs", name if number == 1 else f"{name}-{number}") for number in count(1))
-    return next(path for path in paths if not _obstacle(Run(path), experiment, manifest))
-
-
-@contextmanager
-def claim(
-    path: Path, experiment: Experiment, manifest: dict[str, Any], overwrite: bool
-) -> Iterator[Run]:
-    """Start or resume a run in `path`, and keep other commands out of it meanwhile."""
-    run = Run(path)
-    if _is_foreign(run):
-        raise InputError(f"{path} exists and is not a run's folder. Name another with --out.")
-    try:
-        path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(path / LOCK).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another command is writing to {path}.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {path}: {error.strerror}.") from None
-    with lock:
-        if not overwrite and (obstacle := _obstacle(run, experiment, manifest)):
-            raise InputError(f"{path} {obstacle}. Name another with --out, or pass --overwrite.")
-        if overwrite:
-            for product in (path / name for name in PRODUCTS):
-                shutil.rmtree(product) if product.is_dir() else product.unlink(missing_ok=True)
-        run.write_manifest(manifest)
-        _replace(path / EXPERIMENT, experiment.to_toml())
-        yield run
-
-
-def _is_foreign(run: Run) -> bool:
-    if not run.path.is_dir():
-        return run.path.exists()
-    try:
-        open_run(run)
-    except InputError:
-        return any(entry.name not in (LOCK, f"{MANIFEST}.partial") for entry in run.path.iterdir())
-    return False
-
-
-def _obstacle(run: Run, experiment: Experiment, manifest: dict[str, Any]) -> str | None:
-    """Why this experiment can neither start nor resume in the folder."""
-    if _is_foreign(run):
-        return "is not a run's folder"
-    if not (run.path / EXPERIMENT).exists():
-        return None
-    if run.manifest["finished"]:
-        return "holds a finished run"
-    if (run.path / EXPERIMENT).read_text("utf-8") != experiment.to_toml():
-        return "holds an unfinished run with other settings"
-    if run.manifest["input_sha256"] != manifest["input_sha256"]:
-        return "holds an unfinished run whose input has changed since"
-    if run.manifest["versions"]["kerbline"] != manifest["versions"]["kerbline"]:
-        return "holds an unfinished run from another version of Kerbline"
-    return None
 
 
 def _replace(path: Path, text: str) -> None:

@@ -6,8 +6,8 @@ from typing import Any
 
 from kerbline.errors import InputError
 from kerbline.experiment import spec
+from kerbline.experiment.execution import set_up
 from kerbline.experiment.folder import Run, open_run
-from kerbline.experiment.runner import set_up
 from kerbline.parked import config as parked
 from kerbline.parked import methods as parked_methods
 from kerbline.parked import storage as parked_storage
@@ -23,7 +23,7 @@ def load_policy(
 ) -> Policy:
     """A run's trained policy: by default its first learner's, on its first seed."""
     run = open_run(run)
-    if run.experiment.plan.system == "parked":
+    if run.experiment.parts[0].system.name == "parked":
         cell = run.cell("parked", parked.LEARNERS, method, seed, point)
         return parked_storage.load(run.model_path(cell))
     return storage.load(run.model_path(run.cell("uav", LEARNERS, method, seed, point)))
@@ -44,14 +44,14 @@ def evaluate(
     changes = {**(settings or {}), "first_seed": seed, "seeds": 1}
     changes |= {} if trace is None else {"traffic.trace": trace}
     experiment = experiment or ("parked" if isinstance(policy, ParkedPolicy) else "uav")
-    system = spec.load(experiment, changes).plan.system
+    system = spec.load(experiment, changes).parts[0].system.name
     if system == "federated":
         raise InputError("The federated system has no policy to evaluate. See `kerbline.predict`.")
     resolved = spec.load(
         experiment, changes | {"methods": ["equal" if system == "uav" else "fixed-ratio"]}
     )
-    if resolved.sweep:
-        raise InputError(f"Give {' and '.join(resolved.sweep)} one value in `settings`.")
+    if resolved.parts[0].sweep:
+        raise InputError(f"Give {' and '.join(resolved.parts[0].sweep)} one value in `settings`.")
     (setup,) = set_up(resolved).values()
     if system == "parked":
         return parked_methods.judge(setup, policy, seed).metrics

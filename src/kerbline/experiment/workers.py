@@ -1,89 +1,136 @@
-"""Doing cells of work, in this process or in several."""
+"""Doing jobs on this machine, in this process or in several."""
 
+import ctypes
 import multiprocessing
 import os
 import signal
 import threading
-import time
-from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
+from collections import Counter
+from collections.abc import Callable, Generator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
-from multiprocessing.queues import SimpleQueue
 from typing import Any
 
-import jax
-from platformdirs import user_cache_path
-
-from kerbline.experiment.folder import Run
-from kerbline.experiment.progress import Bars
-from kerbline.experiment.spec import Cell
+from kerbline.experiment.jobs import Failure, Job, Outcome
+from kerbline.experiment.plan import Cell
 
 MOST_DEFAULT_JOBS = 4  # each holds a replay in memory
 REFRESH_S = 0.2
+KILLED = Failure("Its process was killed, perhaps for lack of memory. Fewer --jobs need less.")
 
-_news: "SimpleQueue[tuple[Cell, float]]"
+Work = Mapping[Cell, tuple[Job, Any]]  # each job with its setup
+Outcomes = Generator[tuple[Cell, Outcome], None, None]
+Show = Callable[[Cell, float], None]
 
-
-def _default_jobs(run: Run, cells: list[Cell]) -> int:
-    """Networks this small gain more from a process a core than from threads. A GPU takes one."""
-    if jax.default_backend() != "cpu":
-        return 1
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    slow = sum(cell.method in run.experiment.system.config.SLOW_METHODS for cell in cells)
-    return max(min(cores or 1, slow, MOST_DEFAULT_JOBS), 1)
+_fraction: ctypes.c_double  # in a worker: how much of its job is done
 
 
-def work(run: Run, setups: dict[Cell, Any], jobs: int | None, bars: Bars) -> None:
-    jobs = jobs or _default_jobs(run, list(setups))
-    if jobs == 1:
-        for cell, setup in setups.items():
-            _do(run, cell, setup, bars.show)
-            bars.finish(cell, run.result(cell))
+def outcomes(work: Work, show: Show, *, processes: int | None) -> Outcomes:
+    processes = min(processes or _default_processes(work), len(work))
+    if processes > 1:
+        yield from _in_processes(work, show, processes)
         return
-    context = multiprocessing.get_context("spawn")
-    news = context.SimpleQueue()
-    lifeline, held_end = context.Pipe(duplex=False)
-    with ProcessPoolExecutor(jobs, context, _start_worker, (news, lifeline)) as pool:
+    for cell, (job, setup) in work.items():
+        show(cell, 0.0)
+        yield cell, job(setup, partial(show, cell))
+
+
+def _default_processes(work: Work) -> int:
+    """Networks this small gain more from a process a core than from threads. A GPU takes one."""
+    slow = sum(job.is_slow for job, _ in work.values())
+    if (wanted := min(len(_cores()), slow, MOST_DEFAULT_JOBS)) <= 1:
+        return 1
+    import jax
+
+    return wanted if jax.default_backend() == "cpu" else 1
+
+
+def _cores() -> list[int]:
+    if hasattr(os, "sched_getaffinity"):
+        return sorted(os.sched_getaffinity(0))
+    return list(range(os.cpu_count() or 1))
+
+
+class _Worker:
+    """A pool of one process, so that its death costs one job, and on cores of its own."""
+
+    def __init__(self, cores: list[int], lifeline: Connection) -> None:
+        context = multiprocessing.get_context("spawn")
+        self.fraction = context.RawValue(ctypes.c_double)
+        self.start = partial(
+            ProcessPoolExecutor, 1, context, _start, (cores, self.fraction, lifeline)
+        )
+        self.pool = self.start()
+        self.method: str | None = None
+
+    def submit(self, job: Job, setup: Any) -> Future[Outcome]:
+        self.fraction.value, self.method = 0.0, job.method
         try:
-            pending = {pool.submit(_do, run, *job, _send): job[0] for job in setups.items()}
-            while pending:
-                done, _ = wait(pending, REFRESH_S, FIRST_COMPLETED)
-                while not news.empty():
-                    bars.show(*news.get())
-                for future in done:
-                    future.result()
-                    cell = pending.pop(future)
-                    bars.finish(cell, run.result(cell))
-        except BaseException:
+            return self.pool.submit(job, setup, _advance)
+        except BrokenProcessPool:
+            self.pool = self.start()
+            return self.pool.submit(job, setup, _advance)
+
+
+def _in_processes(work: Work, show: Show, count: int) -> Outcomes:
+    lifeline, held_end = multiprocessing.Pipe(duplex=False)
+    cores, waiting = _cores(), dict(work)
+    shares = [cores[n::count] if count <= len(cores) else cores for n in range(count)]
+    workers = [_Worker(share, lifeline) for share in shares]
+    busy: dict[Future[Outcome], tuple[_Worker, Cell]] = {}
+
+    def hand_out(worker: _Worker) -> None:
+        if waiting:
+            cell = _next_for(worker, workers, waiting)
+            busy[worker.submit(*waiting.pop(cell))] = worker, cell
+
+    try:
+        for worker in workers:
+            hand_out(worker)
+        while busy:
+            for worker, cell in busy.values():
+                show(cell, worker.fraction.value)
+            for future in wait(busy, REFRESH_S, FIRST_COMPLETED).done:
+                worker, cell = busy.pop(future)
+                hand_out(worker)
+                yield cell, _outcome(future)
+    finally:
+        if busy:
             held_end.close()
-            raise
+        for worker in workers:
+            worker.pool.shutdown()
 
 
-def cache_compilations() -> None:
-    """Keep compiled code between runs, unless the user has told JAX where to."""
-    if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
-        jax.config.update("jax_compilation_cache_dir", str(user_cache_path("kerbline") / "jax"))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+def _next_for(worker: _Worker, workers: list[_Worker], waiting: Work) -> Cell:
+    """Slow jobs first. A method stays with the worker that compiled it, while others have work."""
+    holders = Counter(other.method for other in workers if other is not worker)
+
+    def order(cell: Cell) -> tuple[bool, bool, int]:
+        return not waiting[cell][0].is_slow, cell.method != worker.method, holders[cell.method]
+
+    return min(waiting, key=order)
 
 
-def _do(run: Run, cell: Cell, setup: Any, advance: Callable[[Cell, float], None]) -> None:
-    cache_compilations()
-    started = time.perf_counter()
-    advance(cell, 0.0)
-    methods = run.experiment.system.methods
-    result = methods.run(setup, cell.method, cell.seed, lambda done: advance(cell, done))
-    run.save(cell, result, time.perf_counter() - started)
+def _outcome(future: Future[Outcome]) -> Outcome:
+    try:
+        return future.result()
+    except BrokenProcessPool:
+        return KILLED
 
 
-def _send(cell: Cell, done: float) -> None:
-    _news.put((cell, done))
+def _advance(fraction: float) -> None:
+    _fraction.value = fraction
 
 
-def _start_worker(news: "SimpleQueue[tuple[Cell, float]]", lifeline: Connection) -> None:
-    global _news
-    _news = news
+def _start(cores: list[int], fraction: ctypes.c_double, lifeline: Connection) -> None:
+    global _fraction
+    _fraction = fraction
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if hasattr(os, "sched_setaffinity"):
+        os.sched_setaffinity(0, cores)
 
     def end_with_parent() -> None:
         """The pipe closes when the parent gives up or is killed."""

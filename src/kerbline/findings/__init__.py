@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
     from kerbline.findings.comparison import Comparison
 
-DIVERGED = "diverged"
+DIVERGED, FAILED = "diverged", "failed"
 MODEL = "model.safetensors"
 
 
@@ -42,9 +42,9 @@ class Evidence(NamedTuple):
 
     @property
     def notes(self) -> dict[str, list[dict[str, Any]]]:
-        """By method, then seed."""
+        """By method, then seed, leaving out those that failed."""
         results = self.comparison.results.items()
-        return {method: [cell["notes"] for cell in cells.values()] for method, cells in results}
+        return {m: [cell["notes"] for cell in cells.values()] for m, cells in results if cells}
 
     def mean_notes(self, kind: str) -> dict[str, float]:
         """Notes on the world, which all methods share, averaged over the seeds."""

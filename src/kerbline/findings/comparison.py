@@ -1,7 +1,7 @@
 """The methods' results at one point of a run, and the tables made from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import permutations, product
 from typing import Any
@@ -16,10 +16,15 @@ from kerbline.findings.statistics import BySeed, Estimate, estimate, paired_diff
 class Comparison:
     results: dict[str, dict[int, dict[str, Any]]]  # by method, then seed
     known_metrics: Sequence[Metric]
+    failures: dict[str, dict[int, str]] = field(default_factory=dict)  # the causes, likewise
 
     @property
     def methods(self) -> list[str]:
         return list(self.results)
+
+    @property
+    def headline(self) -> Metric:
+        return self.known_metrics[0]
 
     @cached_property
     def metrics(self) -> list[Metric]:
@@ -39,9 +44,22 @@ class Comparison:
     def diverged(self, method: str) -> list[int]:
         return list(self.values(method, DIVERGED))
 
+    def failed(self, method: str) -> list[int]:
+        return list(self.failures.get(method, {}))
+
+    def seeds(self, method: str) -> int:
+        return len(self.results[method]) + len(self.failed(method))
+
+    def failed_in_words(self) -> list[str]:
+        return [
+            f"{method} failed on {len(causes)} of {self.seeds(method)} seeds "
+            f"({', '.join(map(str, causes))}): {next(iter(causes.values()))}"
+            for method, causes in self.failures.items()
+        ]
+
     def divergences(self) -> list[str]:
         return [
-            f"{method} diverged on {len(seeds)} of {len(self.results[method])} seeds "
+            f"{method} diverged on {len(seeds)} of {self.seeds(method)} seeds "
             f"({', '.join(map(str, seeds))}). Those are in none of its figures."
             for method in self.methods
             if (seeds := self.diverged(method))

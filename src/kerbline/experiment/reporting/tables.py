@@ -1,7 +1,13 @@
 """The report's tables, formatted once for both the page and LaTeX."""
 
+from pathlib import Path
 from typing import NamedTuple
 
+import polars as pl
+
+from kerbline.experiment.folder import Run
+from kerbline.experiment.reporting.templating import TEMPLATES
+from kerbline.findings import Metric
 from kerbline.findings.comparison import Comparison
 from kerbline.findings.statistics import Estimate
 
@@ -19,11 +25,34 @@ class Table(NamedTuple):
     rows: dict[str, list[Entry]]
 
 
+def save(run: Run) -> None:
+    """Each point's tables, and each metric across a sweep, as CSV and as LaTeX."""
+    folder, experiment = run.path / "tables", run.experiment
+    folder.mkdir(exist_ok=True)
+    for part in experiment.parts:
+        comparisons, summaries = {}, []
+        for number, point in experiment.points_of(part).items():
+            comparison = comparisons[point.label] = run.comparison(number)
+            suffix, estimates = part.suffix(number), comparison.summary()
+            estimates.write_csv(folder / f"summary{suffix}.csv")
+            comparison.differences().write_csv(folder / f"paired{suffix}.csv")
+            _save_latex(summary(comparison), folder / f"summary{suffix}.tex")
+            _save_latex(differences(comparison), folder / f"paired{suffix}.tex")
+            summaries += [point.columns | row for row in estimates.iter_rows(named=True)]
+        if part.sweep:
+            across = pl.DataFrame(summaries, infer_schema_length=None)
+            across.write_csv(folder / f"sweep{part.suffix()}.csv")
+            for metric in {metric for each in comparisons.values() for metric in each.metrics}:
+                path = folder / f"sweep-{metric.name}{part.suffix()}.tex"
+                _save_latex(side_by_side(comparisons, metric), path)
+
+
 def summary(comparison: Comparison) -> Table:
     rows = {}
     for method in comparison.methods:
-        lost, seeds = len(comparison.diverged(method)), len(comparison.results[method])
-        name = f"{method} (diverged on {lost} of {seeds} seeds)" if lost else method
+        lost = {"diverged": comparison.diverged(method), "failed": comparison.failed(method)}
+        told = " and ".join(f"{how} on {len(seeds)}" for how, seeds in lost.items() if seeds)
+        name = f"{method} ({told} of {comparison.seeds(method)} seeds)" if told else method
         rows[name] = [
             entry(comparison.estimate(method, metric.name), f".{metric.digits}f")
             for metric in comparison.metrics
@@ -44,18 +73,17 @@ def differences(comparison: Comparison) -> Table:
     return Table([f"{first} minus", *(metric.label for metric in comparison.metrics)], rows)
 
 
-def side_by_side(comparisons: dict[str, Comparison]) -> Table:
-    """The headline metric of each method in each comparison. A long sweep runs down the page."""
+def side_by_side(comparisons: dict[str, Comparison], metric: Metric) -> Table:
+    """One metric of each method in each comparison. A long sweep runs down the page."""
     methods = list(dict.fromkeys(m for each in comparisons.values() for m in each.methods))
 
-    def headline(comparison: Comparison, method: str) -> Entry:
-        metric = comparison.known_metrics[0]
+    def value(comparison: Comparison, method: str) -> Entry:
         return entry(comparison.estimate(method, metric.name), f".{metric.digits}f")
 
     if len(comparisons) > MOST_COLUMNS:
-        rows = {title: [headline(c, m) for m in methods] for title, c in comparisons.items()}
+        rows = {title: [value(c, m) for m in methods] for title, c in comparisons.items()}
         return Table(["", *methods], rows)
-    rows = {m: [headline(comparison, m) for comparison in comparisons.values()] for m in methods}
+    rows = {m: [value(comparison, m) for comparison in comparisons.values()] for m in methods}
     return Table(["Method", *comparisons], rows)
 
 
@@ -64,3 +92,7 @@ def entry(found: Estimate | None, pattern: str) -> Entry:
         return Entry()
     half_width = "" if found.high is None else format(found.high - found.mean, pattern.lstrip("+"))
     return Entry(format(found.mean, pattern), half_width)
+
+
+def _save_latex(table: Table, path: Path) -> None:
+    path.write_text(TEMPLATES.get_template("table.tex").render(table=table), "utf-8")

@@ -1,0 +1,84 @@
+"""Doing jobs on a Dask cluster. Setups, the user's modules and results all go over its links."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from kerbline import plugins
+from kerbline.errors import FailedCellsError, InputError, missing_extra
+from kerbline.experiment.jobs import Failure, Outcome
+from kerbline.experiment.workers import Outcomes, Show, Work
+
+try:
+    import dask
+    from distributed import Client, Future, KilledWorker, UploadFile, as_completed
+except ImportError:
+    raise missing_extra("cluster", "--scheduler") from None
+
+PATIENCE_S = 5
+
+
+@contextmanager
+def connected(address: str, code: Iterable[str]) -> Iterator[Callable[[Work, Show], Outcomes]]:
+    """Workers have the user's modules while this lasts, if each is a single file."""
+    with ExitStack() as stack:
+        # A setup travels in the graph, so that the scheduler still has it when a worker dies.
+        stack.enter_context(
+            dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
+        )
+        try:
+            client = stack.enter_context(Client(address, timeout=PATIENCE_S, set_as_default=False))
+        except (OSError, ValueError) as error:
+            raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
+        modules = [name for name in code if "." not in name.partition(":")[0]]
+        for file in {plugins.source(name) for name in modules}:
+            if file and file.stem != "__init__":
+                name = f"{client.id}-{file.name}"
+                stack.callback(_withdraw, client, name)
+                try:
+                    client.register_plugin(UploadFile(str(file)), name)
+                except Exception as error:
+                    raise InputError(
+                        f"The workers cannot import {file}: {plugins.describe(error)}"
+                    ) from None
+        yield partial(_outcomes, client)
+
+
+def _withdraw(client: Client, plugin: str) -> None:
+    if client.status == "running":
+        client.unregister_worker_plugin(plugin)
+
+
+def _outcomes(client: Client, work: Work, show: Show) -> Outcomes:
+    if work and not client.nthreads():
+        logging.getLogger(__name__).warning("The cluster has no workers yet. Waiting for one.")
+    setups = {id(setup): setup for _, setup in work.values()}
+    sent = {key: client.submit(partial(_same, setup), pure=False) for key, setup in setups.items()}
+    cells = {
+        client.submit(job, sent[id(setup)], pure=False, priority=int(job.is_slow)): cell
+        for cell, (job, setup) in work.items()
+    }
+    del sent  # workers drop a setup once its cells are done
+    for future in as_completed(cells, loop=client.loop):
+        yield cells.pop(future), _outcome(future)
+        future.release()
+
+
+def _same(setup: Any) -> Any:
+    return setup
+
+
+def _outcome(future: Future) -> Outcome:
+    try:
+        return future.result()
+    except CancelledError:
+        raise FailedCellsError(
+            "The scheduler was lost. The same command resumes from the finished cells."
+        ) from None
+    except KilledWorker:
+        return Failure("Each worker that tried it died, perhaps for lack of memory.")
+    except Exception as error:
+        return Failure.of(error)
