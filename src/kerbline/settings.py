@@ -1,14 +1,36 @@
 """The base of every table of settings. Nothing here imports JAX, so mistakes are found at once."""
 
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+Value = TypeVar("Value")
+
+STATIC = object()
+# A float or a table that decides shapes, or which code runs. Changing it compiles again.
+Static = Annotated[Value, STATIC]
+
+
+class derived(Generic[Value]):  # noqa: N801
+    """A property that is always worked out on the host, in plain Python and float64.
+
+    Compiled code is handed the result like a field: traced if it is annotated as a float.
+    """
+
+    def __init__(self, work_out: Callable[[Any], Value]) -> None:
+        self.work_out = work_out
+
+    def __get__(self, table: Any, kind: type | None = None) -> Value:
+        return self if table is None else self.work_out(table)  # type: ignore[return-value]
+
 
 class Settings(BaseModel):
-    """Frozen, so that settings can be static arguments of compiled functions."""
+    """Frozen and hashable. `kerbline.traced` says how settings enter compiled code."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, ignored_types=(derived,)
+    )
 
 
 def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:

@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from helpers import key
 
-from kerbline.learn import dqn, td3
+from kerbline.learn import dqn
 from kerbline.learn.config import QLearning
 
 
@@ -38,8 +38,8 @@ def test_values_reach_the_true_ones():
 def test_the_online_network_chooses_and_the_target_values():
     settings = QLearning(discount=0.5, polyak=0.25)
     online, target = Table(jnp.array([[0.0, 0], [5, 0]])), Table(jnp.array([[0.0, 0], [2, 9]]))
-    learner = td3.Trained(online, target, dqn.init(settings, online).optimiser)
+    learner = dqn.init(settings, online)._replace(target=target)
     step = dqn.Transition(*(jnp.array([value]) for value in (0, 0, 1, 3.0, False)))
-    after, error = jax.jit(dqn.update, static_argnums=0)(settings, learner, step)
+    after, error = jax.jit(dqn.update)(settings, learner, step)
     assert error == (3 + 0.5 * 2) ** 2
     np.testing.assert_allclose(after.target.values[1], [2.75, 6.75])

@@ -11,7 +11,7 @@ from helpers import key
 
 from kerbline.learn import loop, replay, td3
 from kerbline.learn.config import Training
-from kerbline.uav.networks import Head
+from kerbline.learn.layers import Head
 
 QUICK = Training(
     updates=3000,

@@ -9,6 +9,7 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
+from kerbline import traced
 from kerbline.errors import InputError
 
 FORMAT_VERSION = 1
@@ -17,7 +18,8 @@ Model = TypeVar("Model")
 
 
 def to_bytes(model: Any, description: dict[str, Any]) -> bytes:
-    arrays = {_name(at): np.asarray(leaf) for at, leaf in jax.tree.leaves_with_path(model)}
+    leaves = jax.tree.leaves_with_path(traced.weights(model))
+    arrays = {_name(at): np.asarray(leaf) for at, leaf in leaves}
     header = json.dumps({"format_version": FORMAT_VERSION, **description})
     return save(arrays, metadata={"kerbline": header})
 
@@ -36,7 +38,9 @@ def read(path: Path) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
 
 
 def fill(skeleton: Model, arrays: dict[str, np.ndarray]) -> Model:
-    return jax.tree.map_with_path(lambda at, _: jax.device_put(arrays[_name(at)]), skeleton)
+    """Settings in the skeleton stay as they are."""
+    stored = jax.tree.map_with_path(lambda at, _: arrays[_name(at)], traced.weights(skeleton))
+    return traced.with_weights(skeleton, jax.device_put(stored))
 
 
 def _name(at: tuple[Any, ...]) -> str:

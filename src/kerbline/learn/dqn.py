@@ -3,7 +3,6 @@
 A network is a module called as `network(observation)`, with one value for each action.
 """
 
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import jax
@@ -11,8 +10,12 @@ import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
-from kerbline.learn import replay, td3
+from kerbline import traced
+from kerbline.learn import descent, replay
 from kerbline.learn.config import QLearning
+from kerbline.learn.descent import Trained
+
+traced.register(QLearning)
 
 
 class Environment(Protocol):
@@ -33,17 +36,15 @@ class Transition(NamedTuple):
     terminal: Bool[Array, ""]
 
 
-def init(settings: QLearning, network: Any) -> td3.Trained:
-    return td3.Trained(network, network, _optimiser(settings).init(network))
+def init(settings: QLearning, network: Any) -> Trained:
+    return descent.start(_optimiser(settings), network)
 
 
 def act(network: Any, observation: PyTree) -> Int[Array, ""]:
     return network(observation).argmax()
 
 
-def update(
-    settings: QLearning, learner: td3.Trained, batch: Transition
-) -> tuple[td3.Trained, Array]:
+def update(settings: QLearning, learner: Trained, batch: Transition) -> tuple[Trained, Array]:
     """One step on the mean squared Bellman error, which is returned; then the target follows."""
 
     def squared_error(network: Any, step: Transition) -> Array:
@@ -54,17 +55,22 @@ def update(
     def loss(network: Any) -> Array:
         return jax.vmap(squared_error, (None, 0))(network, batch).mean()
 
-    error, gradient = jax.value_and_grad(loss)(learner.online)
-    learner = td3.descend(_optimiser(settings), learner, gradient)
-    target = optax.incremental_update(learner.online, learner.target, settings.polyak)
-    return learner._replace(target=target), error
+    updated, error = descent.descend(_optimiser(settings), learner, loss)
+    return descent.follow(updated, settings.polyak), error
 
 
-@partial(jax.jit, static_argnums=0)
 def train(
     settings: QLearning, environment: Environment, network: Any, *, key: PRNGKeyArray
 ) -> tuple[Any, Float[Array, "updates"]]:
     """The trained network, and the error at each update."""
+    weights, errors = _train(settings, environment, network, key)
+    return traced.with_weights(network, weights), errors
+
+
+@jax.jit
+def _train(
+    settings: QLearning, environment: Environment, network: Any, key: PRNGKeyArray
+) -> tuple[Any, Array]:
     reset_key, key = jax.random.split(key)
     count = settings.environments
     state, observation = jax.vmap(environment.reset)(jax.random.split(reset_key, count))
@@ -88,8 +94,8 @@ def train(
     memory = replay.empty(example, min(settings.replay, settings.updates * count))
     start = init(settings, network), memory, state, observation
     (learner, *_), errors = jax.lax.scan(advance, start, jnp.arange(settings.updates))
-    return learner.online, errors
+    return traced.weights(learner.online), errors
 
 
 def _optimiser(settings: QLearning) -> optax.GradientTransformation:
-    return td3.optimiser_of(settings.rate, settings.updates)
+    return descent.optimiser_of(settings.rate, settings.updates)

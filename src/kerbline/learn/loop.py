@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
+from kerbline import traced
 from kerbline.learn import lagrange, replay, td3
 from kerbline.learn.config import Training
 
@@ -66,6 +67,7 @@ def train(
     policy_key: PRNGKeyArray,
 ) -> Iterator[Progress]:
     """Episodes come from `world_key` alone, so that every learner can meet the same ones."""
+    traced.register(type(training))
     start = partial(_start, training, environment, actor, critics, world_key)
     # Compiling takes half a gigabyte, so it comes before the replay is allocated.
     state, observation = _reset(training, environment, world_key)
@@ -80,29 +82,29 @@ def train(
             state, observation = _reset(training, environment, episode_key)
             carry = carry._replace(state=state, observation=observation)
         count = min(UPDATES_PER_STRETCH, environment.steps - step, training.updates - done)
-        carry, means = stretch(environment, carry, count, policy_key)
+        carry, means = stretch(training, environment, carry, count, policy_key)
         done += count
         log = {name: float(mean) for name, mean in means.items()}
         # A copy, because the next stretch reuses the carry's memory.
-        actor = jax.tree.map(np.array, carry.learner.actor.online)
-        if not all(np.isfinite(values).all() for values in jax.tree.leaves((actor, log))):
+        weights = jax.tree.map(np.array, traced.weights(carry.learner.actor.online))
+        if not all(np.isfinite(values).all() for values in jax.tree.leaves((weights, log))):
             raise DivergedError(f"its values were no longer finite after {done:,} updates")
         if log["critic_error"] > LARGEST_CRITIC_ERROR:
             raise DivergedError(f"its critics ran far past any possible return in {done:,} updates")
-        yield Progress(done, actor, log)
+        yield Progress(done, traced.with_weights(actor, weights), log)
 
 
-@partial(jax.jit, static_argnums=0)
+@jax.jit
 def _reset(training: Training, environment: Environment, key: PRNGKeyArray) -> tuple[Any, Any]:
     return jax.vmap(environment.reset)(jax.random.split(key, training.environments))
 
 
-@partial(jax.jit, static_argnums=0)
+@jax.jit
 def _start(
     training: Training, environment: Environment, actor: Any, critics: Any, key: PRNGKeyArray
 ) -> _Carry:
     """The state and observation are left for the first episode to fill."""
-    state, observation = jax.eval_shape(partial(_reset, training), environment, key)
+    state, observation = jax.eval_shape(_reset, training, environment, key)
     action = jnp.zeros((training.environments, *environment.explored.shape))
     _, _, feedback, _ = jax.eval_shape(jax.vmap(environment.step), state, observation, action)
     example = td3.Transition(observation, action, feedback, observation)
@@ -111,7 +113,7 @@ def _start(
     return _Carry(learner, lagrange.init(training), memory, None, None, action, jnp.zeros((), int))
 
 
-@partial(jax.jit, static_argnums=0, donate_argnums=2)
+@partial(jax.jit, donate_argnums=2)
 def _stretch(
     training: Training, environment: Environment, carry: _Carry, count: int, key: PRNGKeyArray
 ) -> tuple[_Carry, dict[str, Array]]:

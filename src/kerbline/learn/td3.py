@@ -15,13 +15,11 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from kerbline.learn.config import Training
+from kerbline.learn.descent import Trained, descend, follow, optimiser_of, start
 
-LARGEST_GRADIENT = 10.0
-LAST_RATE_FRACTION = 0.05
 NOISE_CLIP_DEVIATIONS = 2.0
 
 
@@ -42,24 +40,14 @@ class Transition(NamedTuple):
     next_observation: PyTree
 
 
-class Trained(NamedTuple):
-    """A network whose leaves are all arrays, its slow copy and its optimiser's state."""
-
-    online: Any
-    target: Any
-    optimiser: optax.OptState
-
-
 class Learner(NamedTuple):
     actor: Trained
     critics: Trained
 
 
 def init(training: Training, actor: eqx.Module, critics: eqx.Module) -> Learner:
-    def start(network: eqx.Module) -> Trained:
-        return Trained(network, network, optimiser_of(1.0, training.updates).init(network))
-
-    return Learner(start(actor), start(critics))
+    optimiser = optimiser_of(1.0, training.updates)  # its state does not depend on the rate
+    return Learner(start(optimiser, actor), start(optimiser, critics))
 
 
 def act(actor: Any, observation: PyTree) -> Float[Array, "actions"]:
@@ -89,9 +77,8 @@ def update_critics(
         values = jax.vmap(critics)(batch.observation, batch.action)
         return jnp.square(values - targets[:, None]).sum(axis=(1, 2)).mean()
 
-    loss, gradient = jax.value_and_grad(error)(learner.critics.online)
     optimiser = optimiser_of(training.critic_rate, training.updates)
-    critics = descend(optimiser, learner.critics, gradient)
+    critics, loss = descend(optimiser, learner.critics, error)
     largest = 1 + jnp.abs(batch.feedback.reward).max() + jnp.abs(batch.feedback.excess).max()
     return learner._replace(critics=critics), jnp.sqrt(loss) * (1 - training.discount) / largest
 
@@ -112,27 +99,10 @@ def update_actor(
         keys = jax.random.split(key, len(batch.action))
         return jax.vmap(loss, (None, 0, 0))(actor, batch.observation, keys).mean()
 
-    def follow(trained: Trained) -> Trained:
-        target = optax.incremental_update(trained.online, trained.target, training.polyak)
-        return trained._replace(target=target)
-
     optimiser = optimiser_of(training.actor_rate, -(-training.updates // training.policy_delay))
-    actor = descend(optimiser, learner.actor, jax.grad(mean_loss)(learner.actor.online))
-    return Learner(follow(actor), follow(learner.critics))
+    actor, _ = descend(optimiser, learner.actor, mean_loss)
+    return Learner(follow(actor, training.polyak), follow(learner.critics, training.polyak))
 
 
 def _lagrangian(values: Float[Array, "values"], multiplier: Array) -> Float[Array, ""]:
     return values[:-1].sum() - multiplier * values[-1]
-
-
-def optimiser_of(rate: float, steps: int) -> optax.GradientTransformation:
-    schedule = optax.cosine_decay_schedule(rate, steps, LAST_RATE_FRACTION)
-    # On one flat vector, the optimiser is a few kernels and not a few for each weight matrix.
-    return optax.flatten(
-        optax.chain(optax.clip_by_global_norm(LARGEST_GRADIENT), optax.adam(schedule))
-    )
-
-
-def descend(optimiser: optax.GradientTransformation, trained: Trained, gradient: Any) -> Trained:
-    change, state = optimiser.update(gradient, trained.optimiser)
-    return Trained(eqx.apply_updates(trained.online, change), trained.target, state)

@@ -1,11 +1,14 @@
 """Settings of the shared world."""
 
+import math
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, ValidationError
 
 from kerbline.errors import InputError
-from kerbline.settings import NonNegative, Positive, Range, Settings
+from kerbline.settings import NonNegative, Positive, Range, Settings, Static, derived
+
+LIGHT_M_S = 299_792_458.0
 
 Coordinates = Literal["auto", "metres", "degrees"]
 DateOrder = Literal["auto", "day-first", "month-first"]
@@ -119,9 +122,18 @@ class Radio(Settings):
     clear_loss_db: NonNegative = 1.0
     blocked_loss_db: NonNegative = 20.0
     shadowing_db: float = Field(0.0, ge=0, le=30)
-    coherence_s: Positive = 1.0
+    coherence_s: Static[Positive] = 1.0
     fading: Literal["none", "rayleigh", "rician"] = "none"
     rician_k_db: float = Field(10.0, ge=-60, le=60)
+
+    @derived
+    def gain_at_1_m(self) -> float:
+        """Friis's."""
+        return (LIGHT_M_S / (4 * math.pi * self.carrier_hz)) ** 2
+
+    @derived
+    def shadowed(self) -> bool:
+        return self.shadowing_db > 0
 
 
 class Tasks(Settings):
@@ -129,5 +141,5 @@ class Tasks(Settings):
 
     size_bits: Range = (2e6, 4e6)
     cycles_per_bit: Range = (500.0, 1000.0)
-    deadline_s: Range = (0.5, 1.0)
+    deadline_s: Static[Range] = (0.5, 1.0)  # decides how many tasks an episode can hold
     mean_gap_s: NonNegative = 0.75

@@ -8,8 +8,6 @@ from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from kerbline.world.config import Radio
 
-LIGHT_M_S = 299_792_458.0
-
 Links = Float[Array, "*links"]
 
 
@@ -18,8 +16,8 @@ def watts(power_dbm: float) -> float:
 
 
 def free_space_gain(radio: Radio, distance_squared_m2: Links) -> Links:
-    """Eqs. 4-5, with Friis's gain at 1 m."""
-    return (LIGHT_M_S / (4 * math.pi * radio.carrier_hz)) ** 2 / distance_squared_m2
+    """Eqs. 4-5."""
+    return radio.gain_at_1_m / distance_squared_m2
 
 
 def sight_probability(radio: Radio, ground_m: Links, height_m: float) -> Links:
@@ -48,7 +46,7 @@ def channel_gain(
         chance = sight_probability(radio, jnp.sqrt(ground_squared_m2), height_m)
         clear = jax.random.bernoulli(jax.random.fold_in(sight_key, period), chance)
         gain *= 10 ** (-jnp.where(clear, radio.clear_loss_db, radio.blocked_loss_db) / 10)
-    if radio.shadowing_db:
+    if radio.shadowed:
         normal = jax.random.normal(jax.random.fold_in(shadow_key, period), gain.shape)
         gain *= 10 ** (radio.shadowing_db * normal / 10)
     if radio.fading != "none":
@@ -60,7 +58,8 @@ def channel_gain(
 
 
 def signal_to_noise(radio: Radio, gain: Links, power_dbm: float, bandwidth_hz: float) -> Links:
-    return gain * (watts(power_dbm) / (watts(radio.noise_dbm_per_hz) * bandwidth_hz))
+    # In decibels, since the noise in watts is near the least that float32 can hold.
+    return gain * (10 ** ((power_dbm - radio.noise_dbm_per_hz) / 10) / bandwidth_hz)
 
 
 def shannon_rate(snr: Links, bandwidth_hz: float) -> Links:
