@@ -40,7 +40,7 @@ def world(users: int, bays: int) -> tuple[Any, ...]:
     scenario = setup.study.scenario
     drawn = jax.tree.map(lambda leaf: leaf[0], episode.draw(scenario, setup.held_out, 1, key=key))
     policy = agent.untrained(scenario, study.agent, False, key)[0]
-    return scenario, drawn, jax.jit(partial(env.reset, scenario))(drawn), policy
+    return scenario, drawn, jax.jit(env.reset)(scenario, drawn), policy
 
 
 def median_s(work: Callable[[], Any], repeats: int) -> float:
@@ -54,7 +54,8 @@ def median_s(work: Callable[[], Any], repeats: int) -> float:
 
 def decision() -> None:
     scenario, drawn, state, policy = world(100, 48)
-    decide, step = evaluation.compiled(policy, state.seen), jax.jit(partial(env.step, scenario))
+    decide = evaluation.compiled(agent.LearnedPolicy.__call__, policy)
+    step = evaluation.compiled(env.step, scenario)
     alone_s = median_s(lambda: decide(state.seen), 2000)
     both_s = median_s(lambda: step(drawn, state, decide(state.seen)), 2000)
     print(f"both layers: {alone_s * 1e3:.3f} ms")
@@ -72,7 +73,7 @@ def scaling() -> None:
         )
 
 
-@partial(jax.jit, static_argnums=0)
+@jax.jit
 def _episode(scenario: Any, drawn: Any, state: env.State, policy: Any) -> Any:
     def slot(state: env.State, _: None) -> tuple[env.State, env.Outcome]:
         return env.step(scenario, drawn, state, policy(state.seen))

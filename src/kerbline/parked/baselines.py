@@ -34,7 +34,7 @@ class Rule(eqx.Module):
     split: Float[ArrayLike, ""]
     report_every_s: Float[ArrayLike, ""]
     epsilon: Float[ArrayLike, ""]
-    scenario: Scenario = eqx.field(static=True)
+    scenario: Scenario
 
     def __call__(self, seen: Observation) -> Action:
         return self.around(seen, jnp.full_like(seen.unspent, self.split))
@@ -62,7 +62,8 @@ def tuned(study: Study, episodes: Episode) -> Rule:
     def best(splits: Iterable[float], schedules: Iterable[tuple[float, ...]]) -> tuple[float, ...]:
         splits = splits if fixed.split is None else [fixed.split]
         schedules = schedules if fixed.report_every_s is None else [(fixed.report_every_s, 1)]
-        return min(((split, *each) for split, each in product(splits, schedules)), key=cost_of)
+        tried = [(split, *each) for split, each in product(splits, schedules)]
+        return min(tried, key=cost_of) if len(tried) > 1 else tried[0]
 
     split = best(SPLITS, [(10, 1)])[0]
     schedule = best([split], SCHEDULES)[1:]

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
@@ -50,14 +51,18 @@ def reported(
 ) -> Places:
     """After each vehicle with an epsilon above 0 has sent one report."""
     side_m, safe = scenario.traffic.area_side_m, jnp.maximum(epsilon, LEAST_EPSILON)[..., None]
-    if not scenario.privacy.protected:
-        return exactly(true_m)
     if scenario.printed.enabled:  # eq. 8
         report_m = true_m + noise_m / location.epsilon_of_printed(safe, side_m)
         return exactly(report_m.clip(0, side_m))
     report_m, weight = true_m + noise_m / safe, gain(before.variance_m2, epsilon)
     xy_m = before.xy_m + weight[..., None] * (report_m - before.xy_m)
     return Places(xy_m.clip(0, side_m), (1 - weight) * before.variance_m2)
+
+
+def known(scenario: Scenario, believed: Places, true_m: Array) -> Places:
+    """Without privacy, the planner is simply told."""
+    exposed = scenario.privacy.exposed > 0
+    return jax.tree.map(lambda *both: jnp.where(exposed, *both), exactly(true_m), believed)
 
 
 def a_slot_later(scenario: Scenario, places: Places, stayed: Bool[Array, "seats"]) -> Places:

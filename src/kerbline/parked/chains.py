@@ -43,7 +43,7 @@ class Consensus(NamedTuple):
         return self.burden._replace(delay_s=self.burden.delay_s + self.expected_stall_s[..., None])
 
 
-@partial(jax.jit, static_argnums=0)
+@jax.jit
 def tabulate(scenario: Scenario, scene: Scene, secrets: CarSecrets) -> tuple[Plan, Consensus]:
     plan, elected = _plan(scenario, scene)
     slot, epoch_slots = jnp.arange(len(elected)), scenario.consensus.epoch_slots

@@ -12,7 +12,8 @@ RIVALS: dict[str, Architecture] = {"pvec-pbft": "single-chain", "vec-pbft": "rsu
 AGENT, SINGLE_LAYER, REFERENCE = "dqn-ddpg", "single-layer", "no-privacy"
 LEARNERS = (AGENT, SINGLE_LAYER, *RIVALS, REFERENCE)
 SEARCHES = ("pso", "ga", "sa")
-METHODS = (AGENT, SINGLE_LAYER, "optimiser", *SEARCHES, "fixed-ratio", *RIVALS, REFERENCE)
+BASELINES = ("optimiser", *SEARCHES, "fixed-ratio")
+METHODS = (AGENT, SINGLE_LAYER, *BASELINES, *RIVALS, REFERENCE)
 DEFAULT_METHODS = METHODS
 SLOW_METHODS = (*LEARNERS, *SEARCHES)
 

@@ -43,7 +43,7 @@ class Critic(eqx.Module):
     report: Head
     option: Head | None
     system: Head
-    scenario: Scenario = eqx.field(static=True)
+    scenario: Scenario
 
     def __init__(self, scenario: Scenario, agent: Agent, alone: bool, *, key: PRNGKeyArray) -> None:
         keys, hidden = jax.random.split(key, 4), (agent.width,)

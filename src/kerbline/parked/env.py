@@ -102,7 +102,7 @@ def foresee(scenario: Scenario, seen: Observation, split: Seats) -> Served:
 def granted(scenario: Scenario, seen: Observation, epsilon: Seats) -> Seats:
     """A report is cut to what is left of the budget, and refused once that is spent."""
     privacy = scenario.privacy
-    allowed = privacy.protected & (seen.scene.vehicle != EMPTY)
+    allowed = (privacy.exposed == 0) & (seen.scene.vehicle != EMPTY)
     if scenario.printed.enabled:  # there is a report in every slot, and no budget
         return allowed * epsilon.clip(LEAST_EPSILON, privacy.epsilon)
     epsilon = jnp.minimum(epsilon, jnp.minimum(seen.unspent, privacy.epsilon))
@@ -166,9 +166,7 @@ def _observe(
     silent_s: Seats,
     backlog: Backlog,
 ) -> Observation:
-    if not scenario.privacy.protected:
-        users = beliefs.exactly(now.secrets.users_m)
-    scene, plan = now.scene, now.plan
+    scene, plan, users = now.scene, now.plan, beliefs.known(scenario, users, now.secrets.users_m)
     if scenario.printed.enabled:
         routes = printed.routes(scenario, scene, users, plan.to_cars)
     else:

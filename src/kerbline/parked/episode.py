@@ -1,6 +1,5 @@
 """All that chance decides. It is drawn before any policy acts."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from kerbline import traced
 from kerbline.parked import beliefs, chains, parking
 from kerbline.parked.district import District
 from kerbline.parked.scenario import Scenario
@@ -15,6 +15,8 @@ from kerbline.parked.scene import Scene, Secrets, Tasks
 from kerbline.parked.stretch import Stretch
 from kerbline.world.fleet import EMPTY
 from kerbline.world.tasks import uniform
+
+traced.register(Scenario)
 
 
 class Episode(NamedTuple):
@@ -32,16 +34,16 @@ class Episode(NamedTuple):
 
 def draw(scenario: Scenario, stretch: Stretch, count: int, *, key: PRNGKeyArray) -> Episode:
     """Episodes along a leading axis. They depend on the key, and never on the method."""
-    district = jax.device_put(stretch.district)
+    on_device, district = jax.device_put((scenario, stretch.district))
 
     def one(number: int) -> Episode:
         start, scene_key = _start(key, number)
         vehicle, users_m, own_tasks = stretch.window(scenario, float(start))
-        scene, secrets = _scene(scenario, district, vehicle, users_m, scene_key)
+        scene, secrets = _scene(on_device, district, vehicle, users_m, scene_key)
         if own_tasks is not None:
             scene = scene._replace(tasks=Tasks(*own_tasks))
         account = np.unique(vehicle, return_inverse=True)[1].astype(np.int32)
-        return Episode(scene, secrets, account, *chains.tabulate(scenario, scene, secrets.cars))
+        return Episode(scene, secrets, account, *chains.tabulate(on_device, scene, secrets.cars))
 
     drawn = map(one, range(count))
     return jax.device_put(jax.tree.map(lambda *leaves: np.stack(leaves), *drawn))
@@ -53,7 +55,7 @@ def _start(key: PRNGKeyArray, number: int) -> tuple[Float[Array, ""], PRNGKeyArr
     return jax.random.uniform(start_key), scene_key
 
 
-@partial(jax.jit, static_argnums=0)
+@jax.jit
 def _scene(
     scenario: Scenario, district: District, vehicle: Array, users_m: Array, key: PRNGKeyArray
 ) -> tuple[Scene, Secrets]:

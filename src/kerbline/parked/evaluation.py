@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Float, PyTree
+from jaxtyping import Array, Float, PyTree
 
-from kerbline.parked import env
-from kerbline.parked.env import Action, Observation, Outcome, State
+from kerbline.parked import answers, env
+from kerbline.parked.env import Action, Observation, State
 from kerbline.parked.episode import Episode
 from kerbline.parked.scenario import Scenario
 
@@ -24,76 +24,77 @@ class Played(NamedTuple):
     episodes: PyTree  # an Episode
     seen: PyTree  # an Observation
     outcome: PyTree  # an Outcome
-    decision_s: Float[np.ndarray, "decisions"]
+    decision_s: Float[np.ndarray, "episodes slots"]
 
 
 def play(scenario: Scenario, episodes: Episode, policy: Policy) -> Played:
-    """Each decision is made alone, and timed.
+    """One episode after another, so that a policy may remember the slots before.
 
     An Equinox module is compiled. Any other callable is simply called, with NumPy arrays.
     """
-    state, slots, decision_s = _reset(scenario, episodes), [], []
-    decide, place = policy, lambda seen: seen
+    decide, place = policy, partial(jax.tree.map, np.array)  # a copy, to keep the record safe
     if isinstance(policy, eqx.Module):
-        decide, place = compiled(policy, _each(state.seen)[0]), jax.device_put
-    for _ in range(scenario.slots):
-        actions = []
-        for seen in map(place, _each(state.seen)):
+        decide, place = compiled(_decide, policy), lambda seen: seen
+    reset, step = compiled(env.reset, scenario), compiled(env.step, scenario)
+
+    def one(episode: Episode) -> tuple[Any, ...]:
+        state, slots = reset(episode), []
+        for _ in range(scenario.slots):
+            seen, shown = jax.tree.map(np.asarray, state.seen), place(state.seen)
             started = time.perf_counter()
-            actions.append(Action._make(map(np.asarray, decide(seen))))
-            decision_s.append(time.perf_counter() - started)
-        before, (state, outcome) = state, _step(scenario, episodes, state, _stacked(actions, 0))
-        slots.append(jax.device_get((before.seen, outcome)))
-    played = jax.tree.map(lambda leaf: np.asarray(leaf)[:, :-1], episodes)
-    seen, outcome = _stacked(slots, 1)
-    return Played(played, seen, outcome, np.array(decision_s))
+            answer = jax.block_until_ready(decide(shown))
+            decision_s = time.perf_counter() - started
+            state, outcome = step(episode, state, answers.checked(answer, seen))
+            slots.append((seen, outcome, decision_s))
+        return _stacked(slots)
+
+    episodes = jax.device_get(episodes)
+    played = [one(jax.device_put(episodes.at(number))) for number in range(len(episodes.account))]
+    return Played(episodes.at(np.s_[:, :-1]), *_stacked(played))
 
 
 def mean_cost(scenario: Scenario, episodes: Episode, policy: eqx.Module) -> float:
     """Quicker than `play`, for tuning: one call decides for all episodes."""
-    state, total = _reset(scenario, episodes), 0.0
+    decide, step = compiled(_decide_all, policy), compiled(_step_all, scenario)
+    state, total = _reset_all(scenario, episodes), 0.0
     for _ in range(scenario.slots):
-        state, outcome = _step(scenario, episodes, state, _decide_all(policy, state.seen))
-        total += np.asarray(outcome.cost).sum(dtype=float)
+        state, cost = step(episodes, state, decide(state.seen))
+        total += np.asarray(cost).sum(dtype=float)
     tasks = int(np.count_nonzero(np.asarray(episodes.scene.tasks.size_bits)[:, :-1]))
     return total / max(tasks, 1)
 
 
-def compiled(policy: Any, example: Observation) -> Policy:
-    """Hashing a policy's settings at every call would take longer than the decision."""
-    weights, structure = jax.tree.flatten(policy)
-    code = _decide.lower(structure, weights, jax.device_put(example)).compile()
-    return partial(code, jax.device_put(weights))
+def compiled(function: Callable[..., Any], first: PyTree) -> Callable[..., Any]:
+    """`function`, with its first argument unpacked once. Unpacking settings at every call would
+    take longer than a decision."""
+    leaves, structure = jax.tree.flatten(jax.device_put(first))
+    return partial(_call, function, structure, leaves)
 
 
-@partial(jax.jit, static_argnums=0)
-def _decide(structure: Any, weights: list[Any], seen: Observation) -> Action:
-    return jax.tree.unflatten(structure, weights)(seen)
+@partial(jax.jit, static_argnums=(0, 1))
+def _call(function: Callable[..., Any], structure: Any, leaves: list[Array], *rest: Any) -> Any:
+    return function(jax.tree.unflatten(structure, leaves), *rest)
+
+
+def _decide(policy: Policy, seen: Observation) -> Action:
+    return policy(seen)
+
+
+def _decide_all(policy: Policy, seen: Observation) -> Action:
+    return jax.vmap(partial(_decide, policy))(seen)
 
 
 @jax.jit
-def _decide_all(policy: Policy, seen: Observation) -> Action:
-    return jax.vmap(lambda one: policy(one))(seen)
-
-
-@partial(jax.jit, static_argnums=0)
-def _reset(scenario: Scenario, episodes: Episode) -> State:
+def _reset_all(scenario: Scenario, episodes: Episode) -> State:
     return jax.vmap(partial(env.reset, scenario))(episodes)
 
 
-@partial(jax.jit, static_argnums=0)
-def _step(
+def _step_all(
     scenario: Scenario, episodes: Episode, state: State, action: Action
-) -> tuple[State, Outcome]:
-    return jax.vmap(partial(env.step, scenario))(episodes, state, action)
+) -> tuple[State, Array]:
+    state, outcome = jax.vmap(partial(env.step, scenario))(episodes, state, action)
+    return state, outcome.cost
 
 
-def _each(seen: Observation) -> list[Observation]:
-    """Copies, so that a policy cannot change the record."""
-    leaves, structure = jax.tree.flatten(seen)
-    rows = zip(*map(np.array, leaves), strict=True)
-    return [jax.tree.unflatten(structure, row) for row in rows]
-
-
-def _stacked(trees: list[Any], axis: int) -> Any:
-    return jax.tree.map(lambda *leaves: np.stack(leaves, axis), *trees)
+def _stacked(trees: list[Any]) -> Any:
+    return jax.tree.map(lambda *leaves: np.stack(leaves), *trees)

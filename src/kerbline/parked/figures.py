@@ -1,4 +1,4 @@
-"""The parked-vehicle system's figures."""
+"""The parked-vehicle system's figures at one point of a sweep."""
 
 import math
 
@@ -8,36 +8,31 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, PercentFormatter, ScalarFormatter
 
-from kerbline.findings import Evidence, Exhibit, Sweep
-from kerbline.findings.drawing import WIDTH_IN, trend
+from kerbline.findings import Evidence, Exhibit
+from kerbline.findings.drawing import WIDTH_IN
 from kerbline.parked.config import Study
-from kerbline.parked.reading import METRICS
+from kerbline.parked.sweeps import overview
 from kerbline.privacy.observer import locating_error_m
 
-MANY_POINTS = 6  # a longer sweep gets one figure a point
+__all__ = ["animation", "exhibits", "overview"]
+
+FEW_POINTS, MANY_POINTS = 2, 6  # of a sweep, which has little time for the figures of each
 REPORTS = (1, 3, 10, 30, 100, 300, 1000, 3600)
 ORANGE, TEAL, BLUE = "#EE7733", "#009988", "#0077BB"
 
 
 def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     """A figure is left out when no method has the data for it."""
-    tasks, colours = evidence.table("tasks"), evidence.colours
-    if tasks.is_empty():
+    if evidence.points > MANY_POINTS or (tasks := evidence.table("tasks")).is_empty():
         return []
-    found = [_costs(evidence.table("slots"))]
-    if evidence.points > MANY_POINTS:
+    found, colours = [_costs(evidence.table("slots"))], evidence.colours
+    if evidence.points > FEW_POINTS:
         return found
     found += [_delays(tasks, colours), _consensus(_of_first(evidence.table("options"), "method"))]
     if study.privacy.protected and not study.printed.enabled:
         found.append(_privacy(study, _of_first(evidence.table("snapshot"), "method", "seed")))
     curves = evidence.table("learning")
     return found if curves.is_empty() else [*found, _learning(curves, colours)]
-
-
-def overview(sweep: Sweep) -> list[Exhibit]:
-    metrics, colours, _ = sweep
-    shown = [m for m in METRICS if m.name in ("cost", "delay_mean_s", "energy_per_task_j")]
-    return [exhibit for metric in shown for exhibit in trend(metrics, colours, metric)]
 
 
 def animation(study: Study, evidence: Evidence) -> None:

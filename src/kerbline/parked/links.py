@@ -16,9 +16,8 @@ SLOWEST_BIT_S = 1e-3
 
 def signal_to_noise(links: Links, squared_m2: Array, bandwidth_hz: Any) -> Array:
     """Eq. 4 with a margin in place of the interferers. Its eta is the free-space gain at 100 m."""
-    ratio = jnp.sqrt(REFERENCE_M**2 / jnp.maximum(squared_m2, links.nearest_m**2))
-    exponent = links.path_loss_exponent
-    loss = ratio ** (int(exponent) if exponent % 1 == 0 else exponent)  # whole powers are faster
+    ratio = REFERENCE_M**2 / jnp.maximum(squared_m2, links.nearest_m**2)
+    loss = jnp.exp(links.path_loss_exponent / 2 * jnp.log(ratio))  # a power is not vectorised
     gain = radio.free_space_gain(FREE_SPACE, jnp.asarray(REFERENCE_M**2)) * loss
     return radio.signal_to_noise(FREE_SPACE, gain, links.power_dbm - links.margin_db, bandwidth_hz)
 

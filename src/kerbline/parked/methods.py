@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from kerbline import plugins
 from kerbline.findings import DIVERGED, Result
 from kerbline.learn.loop import DivergedError
 from kerbline.parked import agent, baselines, episode, evaluation, measures, records, storage
@@ -31,19 +32,20 @@ def run(setup: Setup, method: str, seed: int, advance: Callable[[float], None]) 
             "median_stay_s": float(np.median(setup.training.district.stays_s)),
         },
     }
-    count, key = study.evaluation.tuning_episodes, stream(seed, Purpose.TUNING)
-    trials = episode.draw(study.scenario, setup.training, count, key=key)
-    if method not in LEARNERS:
-        baseline, notes["tuned"] = _baseline(setup, method, seed, trials)
-        result = judge(setup, baseline, seed, recorded)
-        return result._replace(notes=notes | result.notes)
-    try:
-        learned, notes["tuned"], curve = _best_checkpoint(setup, method, seed, trials, advance)
-    except DivergedError as error:
-        return Result({DIVERGED: 1.0}, {}, notes | {DIVERGED: str(error)})
-    metrics, tables, more, _, files = judge(setup, learned, seed, recorded)
-    model = storage.to_bytes(study, method, learned)
-    return Result(metrics, tables | {"learning": curve}, notes | more, model, files)
+    policy: Policy
+    curves, model = {}, None
+    if plugins.is_name(method):
+        policy = plugins.resolve(method)
+    elif method in LEARNERS:
+        try:
+            policy, notes["tuned"], curves["learning"] = _learned(setup, method, seed, advance)
+        except DivergedError as error:
+            return Result({DIVERGED: 1.0}, {}, notes | {DIVERGED: str(error)})
+        model = storage.to_bytes(study, method, policy)
+    else:
+        policy, notes["tuned"] = _baseline(setup, method, seed)
+    metrics, tables, more, _, files = judge(setup, policy, seed, recorded)
+    return Result(metrics, tables | curves, notes | more, model, files)
 
 
 def judge(setup: Setup, policy: Policy, seed: int, recorded: bool = False) -> Result:
@@ -51,6 +53,7 @@ def judge(setup: Setup, policy: Policy, seed: int, recorded: bool = False) -> Re
     scenario, count = setup.study.scenario, setup.study.evaluation.episodes
     if isinstance(policy, agent.LearnedPolicy):
         policy = agent.moved(policy, scenario)
+    policy = plugins.given(policy, scenario=scenario)
     episodes = episode.draw(scenario, setup.held_out, count, key=stream(seed, Purpose.HELD_OUT))
     played = evaluation.play(scenario, episodes, policy)
     tasks, slots = (
@@ -70,12 +73,13 @@ def judge(setup: Setup, policy: Policy, seed: int, recorded: bool = False) -> Re
     return result._replace(notes={"ledger": measured}, files=files)
 
 
-def _baseline(
-    setup: Setup, method: str, seed: int, trials: Episode
-) -> tuple[Policy, dict[str, float]]:
-    if "rule" not in setup.shared:
-        setup.shared["rule"] = baselines.tuned(setup.study, trials)
-    rule = setup.shared["rule"]
+def _trials(setup: Setup, seed: int) -> Episode:
+    count, key = setup.study.evaluation.tuning_episodes, stream(seed, Purpose.TUNING)
+    return episode.draw(setup.study.scenario, setup.training, count, key=key)
+
+
+def _baseline(setup: Setup, method: str, seed: int) -> tuple[Policy, dict[str, float]]:
+    rule = baselines.tuned(setup.study, _trials(setup, seed))
     tuned = {name: float(getattr(rule, name)) for name in ("split", "report_every_s", "epsilon")}
     if method in SEARCHES:
         evaluations = setup.study.baselines.search_evaluations
@@ -83,11 +87,11 @@ def _baseline(
     return Optimiser(rule) if method == "optimiser" else rule, tuned
 
 
-def _best_checkpoint(
-    setup: Setup, method: str, seed: int, trials: Episode, advance: Callable[[float], None]
+def _learned(
+    setup: Setup, method: str, seed: int, advance: Callable[[float], None]
 ) -> tuple[agent.LearnedPolicy, dict[str, float], pl.DataFrame]:
     """An actor wanders near its optimum, so its last weights need not be its best."""
-    study, scenario = setup.study, setup.study.scenario
+    study, scenario, trials = setup.study, setup.study.scenario, _trials(setup, seed)
     total, checkpoints = study.training.updates, study.agent.checkpoints
     world_key, key = stream(seed, Purpose.TRAINING), stream(seed, Purpose.POLICY)
     episodes = episode.draw(scenario, setup.training, study.agent.episodes, key=world_key)

@@ -53,11 +53,10 @@ class Actor(eqx.Module):
     report: Head
     option: Head | None
     rounds: int = eqx.field(static=True)
-    scenario: Scenario = eqx.field(static=True)
+    scenario: Scenario
 
     def __init__(self, scenario: Scenario, agent: Agent, alone: bool, *, key: PRNGKeyArray) -> None:
-        keys, hidden, consensus = jax.random.split(key, 4), (agent.width,), scenario.consensus
-        options = len(consensus.committee_sizes) * len(consensus.block_records)
+        keys, hidden, options = jax.random.split(key, 4), (agent.width,), scenario.consensus.options
         self.task = Dense(features.OF_TASK, agent.width, key=keys[0])
         self.revise = Head(features.OF_SPLIT + 1, hidden, 1, key=keys[1])
         self.report = Head(features.OF_USER, hidden, 2, key=keys[2])
@@ -86,7 +85,7 @@ class QNetwork(eqx.Module):
 
     error: Head
     later: Head
-    scenario: Scenario = eqx.field(static=True)
+    scenario: Scenario
 
     def __init__(self, scenario: Scenario, agent: Agent, *, key: PRNGKeyArray) -> None:
         error_key, later_key = jax.random.split(key)

@@ -58,12 +58,12 @@ class Served(NamedTuple):
 
 def servers(scenario: Scenario, scene: Scene, cars: Places) -> Servers:
     rsu, parking = scenario.rsu, scenario.parking
-    counts = np.array([rsu.count, parking.bays])
+    roadside = np.arange(rsu.count + parking.bays) < rsu.count
     return Servers(
         jax.tree.map(lambda *both: jnp.concatenate(both), beliefs.exactly(scene.rsus_m), cars),
         jnp.concatenate([scene.rsus_hz, scene.cars.cpu_hz]),
-        jnp.asarray(np.repeat([rsu.bandwidth_hz, parking.bandwidth_hz], counts)),
-        jnp.asarray(np.repeat([rsu.capacitance_f, parking.capacitance_f], counts)),
+        jnp.where(roadside, rsu.bandwidth_hz, parking.bandwidth_hz),
+        jnp.where(roadside, rsu.capacitance_f, parking.capacitance_f),
     )
 
 

@@ -40,9 +40,10 @@ def draw(
     # One report for each visit. Fresh noise in every slot, as printed, would average away.
     noise_m = beliefs.noise_m(shape, key=noise_key)
     noise_m = noise_m[:-1] if scenario.printed.enabled else now(noise_m)
-    epsilon = jnp.full(visit.shape, scenario.privacy.epsilon)
+    epsilon = jnp.full(visit.shape, scenario.privacy.epsilon, float)
     unknown = beliefs.anywhere(scenario, visit.shape)
-    places = beliefs.reported(scenario, unknown, xy_m, noise_m, epsilon)
+    reported = beliefs.reported(scenario, unknown, xy_m, noise_m, epsilon)
+    places = beliefs.known(scenario, reported, xy_m)
 
     parked_s = time_s[:, None] - now(arrives_s)
     stayed = parked_s >= jnp.minimum(scenario.slot_s, time_s)[:, None]

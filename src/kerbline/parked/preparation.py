@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 import polars as pl
 
@@ -17,13 +18,14 @@ from kerbline.world.trace import Trace
 
 MOST_RECORDS = 20_000_000  # users and bays, times the slots that are held at once: about 4 GB
 
+_built_in_city = lru_cache(32)(built_in_city)  # the points of a sweep mostly share their traffic
+
 
 class Setup(NamedTuple):
     study: Study  # with episodes that fit the traffic, and the counts that its files give
     city: City
     training: Stretch
     held_out: Stretch
-    shared: dict[str, Any]  # what one method works out that others on this seed need too
     recorded: str | None = None  # the method whose first episode goes on the ledger
 
 
@@ -35,7 +37,7 @@ def set_up(study: Study, methods: tuple[str, ...], seeds: Sequence[int]) -> dict
     own = study.tasks
     tasks = read_tasks(own.tasks_file, own.table) if own.tasks_file else None
     setups = {
-        seed: _prepare(study, trace, traced or built_in_city(study.traffic, seed), tasks, seed)
+        seed: _prepare(study, trace, traced or _built_in_city(study.traffic, seed), tasks, seed)
         for seed in seeds
     }
     first = setups[seeds[0]]
@@ -61,7 +63,7 @@ def _prepare(
         allowed_s = tasks["deadline_s"]
         study = study.changed("tasks", deadline_s=(allowed_s.min(), allowed_s.max()))
     training, held_out = stretches(city, district, tasks)
-    return Setup(study, city, training, held_out, shared={})
+    return Setup(study, city, training, held_out)
 
 
 def _keeps_a_ledger(study: Study, method: str) -> bool:

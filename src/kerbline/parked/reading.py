@@ -7,7 +7,7 @@ import polars as pl
 from kerbline.findings import Evidence, Metric
 from kerbline.findings.comparison import Comparison
 from kerbline.findings.verdict import lowest
-from kerbline.parked.config import AGENT, LEARNERS, REFERENCE, SEARCHES, Study
+from kerbline.parked.config import AGENT, BASELINES, LEARNERS, REFERENCE, SEARCHES, Study
 
 HEADLINE = "Cost per task"
 CAVEAT = (
@@ -92,8 +92,8 @@ def facts(study: Study, evidence: Evidence) -> dict[str, str]:
             f"Every learner had {training.updates * training.environments:,} slots and "
             f"{training.updates:,} updates of batch {training.batch}."
         )
-    if rules := [notes for method, notes in evidence.notes.items() if method not in LEARNERS]:
-        found["Tuned baselines"] = "; ".join(
+    if rules := [notes for method, notes in evidence.notes.items() if method in BASELINES]:
+        found["Baselines"] = "; ".join(
             f"{name} by seed: {', '.join(format(seed['tuned'][name], '.3g') for seed in rules[0])}"
             for name in rules[0][0]["tuned"]
         )

@@ -6,7 +6,6 @@ each certificate, and so put true positions on the ledger.
 
 import json
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
@@ -94,7 +93,7 @@ def _conditions(scenario: Scenario, places: Places, cpu_hz: np.ndarray) -> Condi
     return Conditions(rate_bit_s, consensus.hop_s, consensus.signature_cycles / cpu_hz)
 
 
-@partial(jax.jit, static_argnums=0)
+@jax.jit
 def _rates_bit_s(scenario: Scenario, places: Places) -> jax.Array:
     bandwidth_hz = scenario.consensus.bandwidth_hz
     squared_m2 = beliefs.squared_m2(places.at(np.s_[:, None]), places.at(None))

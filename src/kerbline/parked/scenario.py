@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from kerbline.settings import Fraction, NonNegative, Positive, Range, Settings
+from kerbline.settings import Fraction, NonNegative, Positive, Range, Settings, derived
 from kerbline.world.config import SiteTable, StayTable, TaskTable, Traffic
 
 FEWEST_NODES = 4
@@ -93,6 +93,11 @@ class Privacy(Settings):
     epsilon: float = Field(1.0, ge=LEAST_EPSILON, le=1000)  # of a parked car; the most for a user
     budget: float = Field(10.0, gt=0, le=1e6)  # of each user, in an episode
 
+    @derived
+    def exposed(self) -> float:
+        """1 with no protection, else 0. As a number, it lets both cases share compiled code."""
+        return float(not self.protected)
+
 
 class Consensus(Settings):
     protocol: Protocol = "hotstuff"
@@ -104,6 +109,10 @@ class Consensus(Settings):
     bandwidth_hz: Positive = 10e6
     hop_s: NonNegative = 1e-3
     signature_cycles: Positive = 2e5
+
+    @property
+    def options(self) -> int:
+        return len(self.committee_sizes) * len(self.block_records)
 
 
 class Cost(Settings):
@@ -117,11 +126,11 @@ class Cost(Settings):
     privacy_scale_nats: Positive = 0.2  # about that of one report with an epsilon of 1
     violation_weight: NonNegative = 1.0
 
-    @property
+    @derived
     def per_j(self) -> float:
         return self.energy_weight / self.energy_scale_j
 
-    @property
+    @derived
     def per_s(self) -> float:
         return self.delay_weight / self.delay_scale_s
 
@@ -158,7 +167,7 @@ class Scenario(Settings):
     cost: Cost = Cost()
     printed: Printed = Printed()
 
-    @property
+    @derived
     def slots(self) -> int:
         return round(self.episode_s / self.slot_s)
 
