@@ -3,9 +3,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from kerbline.adapters import gymnasium as _gymnasium
 from kerbline.errors import InputError
 
 if TYPE_CHECKING:
+    from kerbline.adapters.gymnasium.policy import as_policy
     from kerbline.experiment.folder import Run, open_run
     from kerbline.experiment.policies import evaluate, load_policy
     from kerbline.experiment.reporting import report
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 __all__ = [
     "InputError",
     "Run",
+    "as_policy",
     "evaluate",
     "explain",
     "load_policy",
@@ -31,6 +34,7 @@ __all__ = [
 # Imported on first use, so that `kerbline --help` does not wait for JAX.
 _HOMES = {
     "Run": "experiment.folder",
+    "as_policy": "adapters.gymnasium.policy",
     "evaluate": "experiment.policies",
     "explain": "experiment.trajectories",
     "load_policy": "experiment.policies",
@@ -41,6 +45,8 @@ _HOMES = {
     "report": "experiment.reporting",
     "run": "experiment.runner",
 }
+
+_gymnasium.register()
 
 
 def __getattr__(name: str) -> Any:
