@@ -7,13 +7,14 @@ from collections.abc import Sequence, Set
 import numpy as np
 
 from kerbline.federated.defence.habits import RECENT_UPDATES, Habits, likeness_and_twins
+from kerbline.federated.defence.harm import Swings, in_standard_errors
 from kerbline.federated.defence.judge import Each, Evidence
 from kerbline.federated.defence.verifier import Verifier
 from kerbline.federated.updates import Update, Weights, changes_of, directions_of
 
 OWN_UPDATE_EVERY = 10  # aggregations
 HABIT_IN_A_TRIAL = 2.0  # about as long as the update itself
-USUAL_RISE, USUAL_SWING = 1.5, 1.3  # in standard errors
+USUAL_RISE = 1.5  # in standard errors
 
 
 class Examiner:
@@ -59,26 +60,19 @@ class Trials:
     def __init__(self, verifier: Verifier, first_length: float) -> None:
         self.verifier, self.reach, self.longest = verifier, first_length, 1.5 * first_length
         self.rises: deque[float] = deque(maxlen=RECENT_UPDATES)
-        self.swings: deque[float] = deque([USUAL_SWING], maxlen=RECENT_UPDATES)
-        self.last_rise: dict[int, float] = {}
+        self.swings = Swings()
 
     def harm(self, updates: Sequence[Update], directions: np.ndarray, suspects: Set[int]) -> Each:
         rises = self._rises(updates, directions)
-        for update, rise in zip(updates, rises, strict=True):
-            if update.vehicle not in suspects:
-                self.rises.append(rise)
-                if update.vehicle in self.last_rise:
-                    self.swings.append(abs(rise - self.last_rise[update.vehicle]))
-            self.last_rise[update.vehicle] = rise
+        self.rises.extend(rises[[update.vehicle not in suspects for update in updates]])
         # The lower quartile is still an honest update's when half are not, and none is known.
         usual = float(np.quantile(self.rises, 0.25))
         self.reach = min(self.reach * math.exp(0.03 * (USUAL_RISE - usual)), self.longest)
-        # On smooth data, one vehicle's rises swing widely. The cap stops attackers feigning it.
-        return (rises - usual) / np.clip(np.median(self.swings) / USUAL_SWING, 1, 3)
+        return (rises - usual) / self.swings.allowance(updates, rises, suspects)
 
     def _rises(self, updates: Sequence[Update], directions: np.ndarray) -> Each:
         bases = {id(update.base): update.base for update in updates}
         tried = [u.base + self.reach * way for u, way in zip(updates, directions, strict=True)]
         losses = self.verifier.losses([*bases.values(), *tried])
         rise = losses[len(bases) :] - losses[[list(bases).index(id(u.base)) for u in updates]]
-        return np.nan_to_num(rise.mean(axis=1) * rise.shape[1] ** 0.5 / (rise.std(axis=1) + 1e-30))
+        return np.nan_to_num(in_standard_errors(rise))
