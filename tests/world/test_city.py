@@ -64,11 +64,16 @@ def test_the_busiest_square_holds_as_much_as_a_brute_force_search_finds(seed):
     rng = np.random.default_rng(seed)
     xy_m = np.vstack([rng.integers(0, 150, (80, 2)) * 10.0, [[5e6, -5e6]]])
 
-    def held(corner_m):
-        return ((xy_m >= corner_m) & (xy_m < corner_m + 500)).all(axis=1).sum()
+    def held(corners_m):
+        """How many samples are in the square at each west side and each south side."""
+        across, up = (
+            (m >= low[:, None]) & (m < low[:, None] + 500)
+            for m, low in zip(xy_m.T, corners_m.T, strict=True)
+        )
+        return across.astype(int) @ up.T
 
-    found = held(busiest_corner(trace_of([[(0, x, y)] for x, y in xy_m]), 500))
-    assert found == max(held(np.array([x, y])) for x in xy_m[:, 0] for y in xy_m[:, 1])
+    found = busiest_corner(trace_of([[(0, x, y)] for x, y in xy_m]), 500)
+    assert held(found[None]).item() == held(xy_m).max()
 
 
 def test_a_trace_taken_in_parts_gives_the_same_city(monkeypatch):

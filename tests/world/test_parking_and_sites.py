@@ -84,6 +84,51 @@ def test_a_state_that_is_reported_again_does_not_restart_a_stay(saved):
     assert read_stays(saved(log)).duration_s.tolist() == [100]
 
 
+@pytest.mark.parametrize(
+    ("content", "duration_s", "reasons"),
+    [
+        ("Entry Date;Entry Time;Exit Date;Exit Time\n1.1.2024;10:00;3.1.2024;11:00", [176_400], {}),
+        ("arrival,departure\n11:00 PM,1:00 AM\n9:00,9:30", [1800, 7200], {}),
+        ("start,end\n9,5\n0,5", [5], {"without a length": 1}),
+        (
+            "start,end\n2024-01-01,9999-12-31\n2024-01-01,2024-01-02",
+            [86_400],
+            {"longer than a year": 1},
+        ),
+        ("status,stay in hrs\nyes,1\n,2\nno,3", [3600], {"without a status": 1, "vacancies": 1}),
+        ("bay,start,end\n1,0,5\nExported by the city", [5], {}),
+        ("bay,event,time\n(number),(text),\n1,in,0\n1,out,5\nExported by the city", [5], {}),
+        (
+            "lot,bay,event,time\nA,1,in,0\nA,1,out,5\n,1,in,1\n,1,out,9\nA,1,in,",
+            [5],
+            {"events without a place or a time": 3},
+        ),
+        (
+            "bay,event,time\n1,in,0\n1,out,0\n1,in,50\n1,out,50\n1,in,60\n1,in,70\n1,out,70\n1,out,90",
+            [10, 20],
+            {"without a length": 2},
+        ),
+    ],
+    ids=["dates", "overnight", "backwards", "open", "blank", "footer", "notes", "holes", "brief"],
+)
+def test_untidy_stays_are_read_or_counted(saved, content, duration_s, reasons):
+    stays = read_stays(saved(content))
+    assert (stays.duration_s.tolist(), stays.reasons) == (duration_s, reasons)
+
+
+def test_lots_that_share_bay_numbers_must_be_told_apart(saved):
+    rows = (
+        f"{lot},1,{event},{100 * turn + 10 * lot + later_s}\n"
+        for turn in range(30)
+        for lot in (1, 2)
+        for event, later_s in (("in", 0), ("out", 50))
+    )
+    path = saved("site,bay,event,time\n" + "".join(rows))
+    with pytest.raises(InputError, match=r"30 of its 60 arrivals.*lot_column"):
+        read_stays(path)
+    assert read_stays(path, StayTable(lot_column="site")).duration_s.tolist() == [50] * 60
+
+
 def test_only_parked_cars_count_in_sumos_stops(saved):
     stays = read_stays(saved(STOPS, "stops.xml"))
     assert stays.duration_s.tolist() == [60, 3600]
@@ -101,8 +146,9 @@ def test_only_parked_cars_count_in_sumos_stops(saved):
         (SENSORS.replace("False", "Maybe"), "line 4: the status 'Maybe'"),
         (SENSORS.replace("12/14", "12/11"), "date_order"),
         ("bay,event,time\n1,kommt,0\n1,geht,5\n", "'geht', 'kommt'.*occupied_value"),
+        ("bay,event,time\n1,in,0\n1,out,5\n1,Late departure,9\n", "line 4: the event 'Late dep"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_file_without_clear_stays_is_refused(saved, content, cause):
     with pytest.raises(InputError, match=cause):

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from helpers import key
 from scipy import stats
+from world.compiling import unoptimised  # noqa: F401
 
 from kerbline.world import radio
 from kerbline.world.config import Radio, Tasks

@@ -40,6 +40,7 @@ FORMS = {
     "thousands.csv": EUROPEAN.replace(";1100", ";1.100").replace(";10", ";1.0"),
     "tabs.tsv": CLEAN.replace(",", "\t"),
     "aligned.txt": "".join(f"  {line}\n" for line in CLEAN.replace(",", "   ").splitlines()),
+    "savetxt.txt": "# " + CLEAN.replace(",", " "),
     "marked.csv": CLEAN.encode("utf-8-sig"),
     "wide.txt": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows.csv": CLEAN.replace("\n", "\r\n"),
@@ -80,6 +81,8 @@ def test_a_table_read_in_many_chunks_reads_alike(saved, monkeypatch, name):
             "%d-%b-%Y %H:%M:%S",
             "%A, %B %d, %Y %I:%M:%S %p",
             "%Y%m%d%H%M%S",
+            "%Y%m%dT%H%M%SZ",
+            "%a %b %d %H:%M:%S %Y",
         ]
     ),
 )
@@ -97,6 +100,13 @@ def test_any_spelling_of_a_date_gives_its_moment(saved, start, pattern):
         (timed("11:59:30 AM", "12:00:30 PM"), {}, 60),
         (timed("23:59:59", "1:00:00:01"), {}, 2),
         (timed(1_700_000_000_000, 1_700_000_000_500), {}, 0.5),
+        (timed(202401011059, 202401011101), {}, 120),
+        (timed("0 days 23:59:59", "1 day, 0:00:01"), {}, 2),
+        (
+            "id,gps_date,gps_time,x,y\n1,2024-01-31,9:00,999,0\n1,2024-02-01,8:00,999,1\n",
+            {},
+            82_800,
+        ),
         (timed(100, 300), {"time_unit": "ms"}, 0.2),
         (timed("01/02/2024 10:00", "01/02/2024 10:05"), {}, 300),
         (timed("01.02.2024", "02.02.2024"), {}, 86_400),
@@ -115,7 +125,7 @@ def test_any_spelling_of_a_date_gives_its_moment(saved, start, pattern):
             9,
         ),
     ],
-    ids=range(12),
+    ids=range(15),
 )
 def test_times_keep_their_distance(saved, content, options, time_s):
     assert read_trace(saved(content), table=options).duration_s == pytest.approx(time_s)
@@ -158,6 +168,12 @@ REFUSALS = {
     "several columns": "vehicle,time,x,y,X\na,0,1,1,2\n",
     "several places at one time": HEADER + "".join(f"a,0,{x},0\n" for x in range(999, 1009)),
     "1,000 times slower.*time_unit": "id,time,x,y,speed\n1,0,0,0,10\n1,100,1,0,10\n",
+    "times slower.*perhaps to ms": "id,time,lon,lat,speed\n1,0,9,45,11\n1,1000,9,45.0001,11\n",
+    "move at 0.01 m/s.*time_unit": timed(0, 100, 200),
+    "may be degrees or metres": "id,time,x,y\n1,0,11.301,45\n1,1,11.325,45\n",
+    "If they are swapped": "1,2008-02-02 15:00:00,39.9,116.4\n1,2008-02-02 15:01:00,39.9,116.401\n",
+    "24/03/01 may have the year first": timed("24/03/01 23:59", "24/03/02 00:01"),
+    "6 names, but the rows have 5 cells": "vehicle id time x y z\n1 0 999 0 0\n",
     "neither text nor Parquet": b"PK\x03\x04\x14\0\0\0\x08\0\0\0",
     "not a well-formed table": FORMS["[1].parquet"][:-30],
 }

@@ -50,6 +50,47 @@ def test_ngsim_is_in_feet_and_milliseconds(saved):
         read_trace(saved(with_header.replace("us-101", "i-80", 1)))
 
 
+def ngsim(ticks, header="Frame_ID,Global_Time"):
+    """Five frames at 100 ft/s. `ticks` is how far Global_Time moves in a frame."""
+    rows = (f"7,{n},{1_163_368_300 * ticks / 100 + n * ticks},{10 * n},0,100\n" for n in range(5))
+    return f"Vehicle_ID,{header},Local_X,Local_Y,v_Vel\n{''.join(rows)}"
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (ngsim(0.1), {}),
+        (ngsim(100_000), {}),
+        (ngsim(0, "Frame_ID,Other"), {}),
+        (ngsim(0), {"time_column": "Frame_ID"}),
+        (ngsim(100, "Other,Global_Time"), {"x_column": "Local_X", "vehicle_column": 1}),
+    ],
+    ids=["seconds", "microseconds", "frames alone", "frames by name", "columns by name"],
+)
+def test_ngsims_frames_give_the_unit_of_its_clock(saved, content, options):
+    found = read_trace(saved(content), table=options).summary()
+    assert (found["width_m"], found["duration_s"]) == (12.19, 0.4)
+
+
+def test_a_spoilt_ngsim_clock_is_refused(saved):
+    with pytest.raises(InputError, match=r"rounded.*Frame_ID"):
+        read_trace(saved(ngsim(0)))
+    with pytest.raises(InputError, match="times slower"):
+        read_trace(saved(ngsim(100_000, "Other,Global_Time")))
+
+
+def test_interactions_cases_are_played_in_turn(saved):
+    rows = (f"{case},1,{ms},{case + ms / 100},0\n" for case in (10, 9) for ms in (100, 600))
+    trace = read_trace(saved("case_id,track_id,timestamp_ms,x,y\n" + "".join(rows)))
+    assert (trace.names, trace.time_s.tolist()) == (["9/1", "10/1"], [0, 0.5, 2, 2.5])
+
+
+def test_gps_jitter_at_a_standstill_is_not_taken_for_a_wrong_unit(saved):
+    north = np.cumsum([1e-5, -1e-5] * 5 + [5e-3] * 4) + 40
+    rows = (f"1,{60 * at},116,{y},{0 if at < 10 else 33}\n" for at, y in enumerate(north))
+    assert read_trace(saved("id,time,lon,lat,speed\n" + "".join(rows))).duration_s == 780
+
+
 @pytest.mark.parametrize(
     "content",
     [
@@ -229,7 +270,7 @@ def test_a_scenario_is_run_without_writing_beside_it(saved, parses):
     generate = [sumo._home() / "bin" / "netgenerate", "--grid", "--grid.number=2", "-o", "net.xml"]
     subprocess.run(generate, cwd=folder, check=True, capture_output=True)
     options = {"net-file": "net.xml", "route-files": "cars.xml", "additional-files": "more.xml"}
-    options |= {"tripinfo-output": folder / "trips.xml", "log": "log.txt"}
+    options |= {"tripinfo-output": folder / "trips.xml", "log": "log.txt", "output.format": "csv"}
     listed = "".join(f'<{name} value="{value}"/>' for name, value in options.items())
     scenario = saved(f"<configuration>{listed}</configuration>", "city/run.sumocfg")
     before = set(folder.iterdir())
@@ -244,7 +285,7 @@ def test_a_scenario_is_run_without_writing_beside_it(saved, parses):
 
 def test_a_scenario_without_sumo_names_the_extra(saved, monkeypatch):
     monkeypatch.setattr(sumo, "find_spec", lambda _: None)
-    with pytest.raises(InputError, match=r'pip install "\.\[sumo\]"'):
+    with pytest.raises(InputError, match=r'pip install "kerbline\[sumo\]"'):
         read_trace(saved("<configuration/>", "run.sumocfg"))
 
 

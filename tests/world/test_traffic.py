@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.spatial.distance import pdist
 
 from kerbline.world.city import built_in_city
 from kerbline.world.config import Grid, Traffic
@@ -25,11 +26,10 @@ def test_cars_keep_their_distance_stop_at_signals_and_turn(seed):
     for step in range(300):
         streets.step(step * STEP_S)
         streets.xy_m %= 500
-        apart_m = np.linalg.norm(streets.xy_m[:, None] - streets.xy_m[None], axis=2)
         lateral_m = streets.xy_m[np.arange(150), 1 - streets.heading % 2]
-        across_m = np.abs(lateral_m[:, None] - lateral_m[None])
-        same_lane = (streets.heading[:, None] == streets.heading[None]) & (across_m < 1e-6)
-        assert apart_m[same_lane & ~np.eye(150, dtype=bool)].min() > CAR_LENGTH_M
+        lane = 1000 * streets.heading + lateral_m
+        same_lane = pdist(lane[:, None], "cityblock") < 1e-6
+        assert pdist(streets.xy_m)[same_lane].min() > CAR_LENGTH_M
         assert 0 <= streets.speed.min() <= streets.speed.max() <= 15
     assert (streets.heading != first_heading).mean() > 0.5
     assert 0.1 < (streets.speed < 0.5).mean() < 0.7

@@ -36,7 +36,10 @@ def built_in_city(traffic: Traffic, seed: int) -> City:
 
 def traced_city(traffic: Traffic, trace: Trace) -> City:
     if not trace.continues.any():
-        raise InputError("No vehicle in the trace has two consecutive samples, so none moves.")
+        raise InputError(
+            "No vehicle in the trace has two consecutive samples, so none moves. If a table's "
+            "rows are numbered in a column called id, set traffic.table.vehicle_column."
+        )
     return _divide(traffic, trace, area_corner(traffic, trace))
 
 

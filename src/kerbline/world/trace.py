@@ -53,6 +53,16 @@ class Trace:
         moves = ((own & (step_m > 0), step_s, step_m) for own, step_s, step_m in self._steps())
         return _median([step_m[moving] / step_s[moving] for moving, step_s, step_m in moves])
 
+    def mean_speed_m_s(self) -> float:
+        """Over the steps that straight lines join; 0 if there are none."""
+        total = np.zeros(2)
+        for (_, step_s, step_m), (own, gap, jump) in zip(
+            self._steps(), self._breaks(), strict=True
+        ):
+            joined = own & ~gap & ~jump
+            total += step_m[joined].sum(), step_s[joined].sum()
+        return float(total[0] / total[1]) if total[1] else 0.0
+
     @cached_property
     def continues(self) -> Bool[np.ndarray, "samples"]:
         """Whether a straight line may join a sample to the next: never across a gap or a jump."""

@@ -6,14 +6,13 @@ import numpy as np
 
 from kerbline.errors import InputError
 from kerbline.world.config import Coordinates, TraceTable
-from kerbline.world.formats import degrees, recordings
+from kerbline.world.formats import degrees, pace, recordings
 from kerbline.world.formats.samples import Draft, Samples
 from kerbline.world.trace import FARTHEST_M, Trace
 
 NEAREST_OUTLIER_M = 10_000.0
 OUTLIER_RADII = 5  # of the circle that holds three samples in four
 LOST_M = 1_000_000.0  # beyond this, even a vehicle that moves is an outlier
-SHORTEST_INTERVAL_S = 5e-4
 SAMPLES_FOR_STATISTICS = 1_000_000
 
 
@@ -32,11 +31,12 @@ def clean(samples: Samples, coordinates: Coordinates, options: TraceTable) -> Tr
     draft.keep(~_duplicates(draft, keep_first=from_sumo))
     distinct = len(draft.time_s)
     _check_finite(draft.trace)
-    if not from_sumo and options.time_unit == options.length_unit == "auto":
-        _check_pace(draft.trace, samples.mean_speed_m_s)
 
+    has_units = from_sumo or options.time_unit != "auto" or options.length_unit != "auto"
     in_degrees = samples.in_degrees if coordinates == "auto" else coordinates == "degrees"
     if in_degrees is None:
+        if not has_units:
+            pace.check_against_speeds(draft.trace, samples.mean_speed_m_s)
         hints = samples.mean_speed_m_s, samples.suggests_degrees
         in_degrees = degrees.holds_degrees(draft.trace, *hints)
     projection = None
@@ -45,6 +45,8 @@ def clean(samples: Samples, coordinates: Coordinates, options: TraceTable) -> Tr
         projection = degrees.projection_about(draft.xy)
         degrees.project_in_place(projection, draft.xy)
     draft.keep(~_outliers(draft.trace))
+    if not has_units:
+        pace.check(draft.trace, samples.mean_speed_m_s)
     counts = {"duplicates": read - distinct, "outliers": distinct - len(draft.time_s)}
     return replace(
         _without_unused_names(draft.trace),
@@ -85,19 +87,6 @@ def _check_finite(trace: Trace) -> None:
     sound = (trace.xy_m <= FARTHEST_M) & (trace.xy_m >= -FARTHEST_M)
     if (wild := np.flatnonzero(~sound.all(axis=1))).size:
         raise InputError(f"{trace.describe(wild[0])}.")
-
-
-def _check_pace(trace: Trace, reported_m_s: float) -> None:
-    """Signs of a wrong unit. Degrees would make vehicles seem slower still."""
-    if 0 < trace.interval_s < SHORTEST_INTERVAL_S:
-        raise InputError(
-            f"its samples would be {trace.interval_s:.2g} s apart. Set time_unit (--time-unit)."
-        )
-    if reported_m_s and 1e-4 < (pace := trace.usual_speed_m_s() / reported_m_s) < 1e-2:
-        raise InputError(
-            f"its vehicles move {1 / pace:,.0f} times slower than its speeds say. "
-            "Set time_unit (--time-unit), perhaps to ms, or length_unit (--length-unit)."
-        )
 
 
 def _outliers(trace: Trace) -> np.ndarray:

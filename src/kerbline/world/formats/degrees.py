@@ -18,16 +18,16 @@ def holds_degrees(trace: Trace, mean_speed_m_s: float, declared: bool) -> bool:
     Reported speeds outrank a declaration: SUMO writes metres in spite of `--fcd-output.geo` when
     its network has no projection.
     """
-    if in_range(trace.xy_m).mean() < 0.5:
+    if max(in_range(trace.xy_m).mean(), in_range(trace.xy_m[:, ::-1]).mean()) < 0.5:
         return False
     speed = trace.usual_speed_m_s()
     if speed and mean_speed_m_s > 0:
         return speed < SLOWER_THAN_REPORTED * mean_speed_m_s
-    if speed > FASTEST_DEGREES_S:
+    if speed > FASTEST_DEGREES_S and not look_like(trace.xy_m):
         return False
     if declared:
         return True
-    if not speed and not could_be(trace.xy_m):
+    if not speed and not _could_be(trace.xy_m):
         return False
     raise InputError(
         "x and y may be degrees or metres, and the file has no speeds that would tell. "
@@ -40,7 +40,8 @@ def on_earth(trace: Trace) -> np.ndarray:
     sound = in_range(trace.xy_m) & trace.xy_m.any(axis=1)
     if sound.sum() <= (~in_range(trace.xy_m)).sum():
         raise InputError(
-            f"x and y should be longitude and latitude, but {trace.describe(int(sound.argmin()))}."
+            f"x and y should be longitude and latitude, but {trace.describe(int(sound.argmin()))}. "
+            "If they are swapped, set x_column and y_column (--x-column, --y-column)."
         )
     return sound
 
@@ -56,7 +57,12 @@ def project_in_place(projection: Proj, places: np.ndarray) -> None:
         part[:, 0], part[:, 1] = projection(*part.T)
 
 
-def could_be(places: np.ndarray) -> bool:
+def look_like(places: np.ndarray) -> bool:
+    """Whether these could be degrees, and are written more finely than metres usually are."""
+    return _could_be(places) and bool(np.abs(places - places.round(2)).max() > 1e-9)
+
+
+def _could_be(places: np.ndarray) -> bool:
     """Whether these would be places in one city, if they were degrees."""
     return bool(in_range(places).all() and np.ptp(places, axis=0).max() <= LARGEST_CITY_DEGREES)
 

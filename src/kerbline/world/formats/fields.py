@@ -4,12 +4,13 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Literal, NamedTuple
+from unicodedata import normalize
 
 SECONDS = {
     **dict.fromkeys(("s", "sec", "secs", "seconds"), 1.0),
     **dict.fromkeys(("ms", "millis", "milliseconds"), 1e-3),
     **dict.fromkeys(("min", "mins", "minutes"), 60.0),
-    **dict.fromkeys(("h", "hours"), 3600.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hours"), 3600.0),
     **{"us": 1e-6, "ns": 1e-9, "days": 86_400.0},
 }
 METRES = {
@@ -23,7 +24,7 @@ DEGREES = dict.fromkeys(("deg", "degrees", "dd", "wgs84"), 1.0)
 @lru_cache(maxsize=4096)
 def key(name: str) -> str:
     """What is left of a name without its letter case, spaces and punctuation."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    return re.sub(r"[\W_]", "", normalize("NFKC", name).casefold())
 
 
 class Field(NamedTuple):
@@ -36,20 +37,22 @@ class Field(NamedTuple):
     def scale_of(self, header: str) -> float | None:
         """The size of the unit that is the last word of any header."""
         words = re.findall(r"[kK]i?B|MiB|[A-Z]?[a-z]+|[A-Z]+", header)
-        return self.units.get(words[-1].lower()) if len(words) > 1 else None
+        return self.units.get(words[-1].lower()) if words and len(header) > 1 else None
 
     def spellings(self) -> Iterator[tuple[str, float | None]]:
         """Each name as a key, and the size of the unit that it ends in."""
         for name in map(key, self.names.split()):
             yield name, None
-            yield from ((name + unit, scale) for unit, scale in self.units.items())
+            for unit, scale in self.units.items():
+                yield from ((name + unit, scale), (f"{name}in{unit}", scale))
 
 
 VEHICLE = Field(
     "text",
     "vehicle_id vehicle veh_id veh track_id taxi_id taxi car_id car cab_id bus_id object_id "
     "agent_id node_id node trajectory_id trip_id device_id driver_id user_id vehicle_name "
-    "vehicle_no vehicle_number vid plate id track name",
+    "vehicle_no vehicle_number taxi_no car_no vid vin plate license_plate licence_plate user "
+    "id track name",
 )
 TIME = Field(
     "time",
@@ -59,14 +62,13 @@ TIME = Field(
     SECONDS,
 )
 DATE = Field("text", "date event_date")
-X = Field(
-    "number", "x vehicle_x pos_x position_x x_pos x_position x_center x_coord easting east", METRES
+_AXIS = (
+    "{0} vehicle_{0} pos_{0} position_{0} {0}_pos {0}_position {0}_center {0}_coord "
+    "{0}_coordinate coord_{0} utm_{0} "
 )
-Y = Field(
-    "number",
-    "y vehicle_y pos_y position_y y_pos y_position y_center y_coord northing north",
-    METRES,
-)
-LONGITUDE = Field("number", "longitude lon lng long gps_longitude gps_lon vehicle_lon", DEGREES)
-LATITUDE = Field("number", "latitude lat gps_latitude gps_lat vehicle_lat", DEGREES)
+X = Field("number", _AXIS.format("x") + "easting east", METRES)
+Y = Field("number", _AXIS.format("y") + "northing north", METRES)
+_ANGLE = "{0} {1} gps_{0} gps_{1} vehicle_{0} vehicle_{1} position_{0} {2}_deg {2}_degrees "
+LONGITUDE = Field("number", _ANGLE.format("longitude", "lon", "x") + "lng long", DEGREES)
+LATITUDE = Field("number", _ANGLE.format("latitude", "lat", "y"), DEGREES)
 POSITION = (X, Y, LONGITUDE, LATITUDE)

@@ -22,7 +22,7 @@ class Layout(NamedTuple):
 
 
 def split(line: str, separator: str) -> list[str]:
-    line = " ".join(line.split()) if separator == SPACES else line
+    line = " ".join(line.removeprefix("#").split()) if separator == SPACES else line
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 
@@ -32,7 +32,10 @@ def find_layout(start: str, is_known: Callable[[str], bool]) -> Layout:
     if not start.strip():
         raise InputError("it is empty.")
     if start.count("\0") > 3:
-        raise InputError("it is neither text nor Parquet. Save a workbook as CSV; unpack a zip.")
+        raise InputError(
+            "it is neither text nor Parquet. Save a workbook as CSV, unpack a zip, or end a gzip "
+            "file's name in .gz."
+        )
     lines = start.split("\n")[:LINES_SEARCHED]
     marks = [mark for mark in SEPARATORS if mark in start] or [","]
     splits = {mark: [split(line, mark) for line in lines] for mark in marks}
@@ -45,6 +48,12 @@ def find_layout(start: str, is_known: Callable[[str], bool]) -> Layout:
     known = [len({cell for cell in row if is_known(cell)}) for row in rows]
     if max(known) >= 2:
         at = known.index(max(known))
+        below = [len(row) for row in rows[at + 1 :] if row]
+        if separator == SPACES and below and max(below) < len(rows[at]):
+            raise InputError(
+                f"line {at + 1} has {len(rows[at])} names, but the rows have {max(below)} cells. "
+                "Spaces separate its columns, so write each name as one word."
+            )
         return Layout(separator, rows[at], len(rows[at]), at + 1)
     first = next((at for at, count in enumerate(counts) if 2 * count > max(counts)), len(rows))
     filled = [at for row in rows[first : first + 1] for at, cell in enumerate(row) if cell]

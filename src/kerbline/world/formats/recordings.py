@@ -1,6 +1,7 @@
-"""Files of one folder that are separate recordings, whose vehicle numbers and clocks restart."""
+"""Separate recordings, whose vehicle numbers and clocks restart: a folder's files, or cases."""
 
 import numpy as np
+import polars as pl
 
 from kerbline.world.formats.samples import Draft
 
@@ -33,3 +34,16 @@ def play_in_turn(draft: Draft, files: Files) -> None:
         draft.time_s[rows] += start_s - draft.time_s[rows].min()
         start_s = np.ceil(draft.time_s[rows].max()) + BETWEEN_RECORDINGS_S
     draft.names = names
+
+
+def cases_in_turn(rows: pl.DataFrame) -> pl.DataFrame:
+    """The same for the cases in one of INTERACTION's tables, which are all of one length."""
+    if rows["case"].n_unique() < 2:
+        return rows
+    case, time = pl.col("case"), pl.col("time")
+    since_s = time - time.min().over(case)
+    turn = pl.struct(length=case.str.len_chars(), case=case).rank("dense") - 1  # 9 before 10
+    return rows.with_columns(
+        vehicle=case + "/" + pl.col("vehicle"),
+        time=since_s + turn * (since_s.max().ceil() + BETWEEN_RECORDINGS_S),
+    )

@@ -23,14 +23,6 @@ BAYS = Field("number", "bay_count bays number_of_bays num_bays spaces parking_sp
 Sites = Float[np.ndarray, "sites 2"]
 
 
-def read_sites(path: str | Path, trace: Trace | None, table: SiteTable | None = None) -> Sites:
-    """In the trace's metres and the table's order. A row with a count of bays is repeated.
-
-    With no trace, degrees are projected about their own middle.
-    """
-    return _placed(path, trace, table or SiteTable(), np.zeros(2), None)
-
-
 def sites_in_area(
     path: str | Path,
     trace: Trace | None,
@@ -43,8 +35,7 @@ def sites_in_area(
     With no trace, the middle of sites in degrees is put at the area's centre. To keep two
     tables in step, read the second `beside` the first, whose middle is then the one used.
     """
-    sites_m = _placed(path, trace, table or SiteTable(), np.full(2, city.side_m / 2), beside)
-    sites_m = sites_m - city.corner_m
+    sites_m = read_sites(path, trace, table, city.side_m / 2, beside) - city.corner_m
     outside_m = np.hypot(*(sites_m - sites_m.clip(0, city.side_m)).T)
     if outside_m.min() > 0:
         raise InputError(
@@ -55,13 +46,18 @@ def sites_in_area(
     return sites_m[outside_m == 0]
 
 
-def _placed(
+def read_sites(
     path: str | Path,
     trace: Trace | None,
-    options: SiteTable,
-    middle_m: np.ndarray,
-    beside: str | Path | None,
+    table: SiteTable | None = None,
+    middle_m: float = 0.0,
+    beside: str | Path | None = None,
 ) -> Sites:
+    """In the trace's metres and the table's order. A row with a count of bays is repeated.
+
+    With no trace, the middle of sites in degrees is put at `middle_m` on both axes.
+    """
+    options = table or SiteTable()
     path = existing("table of sites", path)
     with blaming(f"Cannot use the sites {path}"):
         xy, in_degrees = _as_written(path, trace, options)
@@ -104,7 +100,7 @@ def _as_written(path: Path, trace: Trace | None, options: SiteTable) -> tuple[Si
         in_degrees = options.coordinates == "degrees"
     elif in_degrees is None:
         in_degrees = traced_in_degrees and bool(degrees.in_range(xy).all())
-        if not in_degrees and degrees.could_be(xy) and np.abs(xy - xy.round(2)).max() > 1e-9:
+        if not in_degrees and degrees.look_like(xy):
             raise InputError("x and y may be degrees or metres. Set coordinates to one of those.")
     if in_degrees:
         table.refuse(

@@ -8,14 +8,16 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from kerbline.errors import InputError
+from kerbline.errors import InputError, missing_extra
 from kerbline.world.formats import markup
 from kerbline.world.formats.samples import MOST_SAMPLES
 
 MOST_BYTES = 80 * MOST_SAMPLES
 OTHER_INPUTS = ("load-state", "net", "routes", "additional", "weights", "n", "r", "a", "w")
+OUTPUT = "kerbline*.xml"  # a scenario may put a suffix in its name
 OPTIONS = {
     "--fcd-output": "kerbline.fcd.xml",
+    "--output.format": "xml",
     "--fcd-output.attributes": "x,y,speed",
     "--remote-port": "0",  # or SUMO would wait for a TraCI client
     "--no-step-log": "true",
@@ -48,11 +50,11 @@ def simulated(scenario: Path, in_degrees: bool) -> Iterator[Path]:
         prefix = "../" * 64 + folder.relative_to(folder.anchor).as_posix() + "/"
         options = OPTIONS | {"-c": str(scenario.resolve()), "--output-prefix": prefix}
         options |= {"--fcd-output.geo": "true"} if in_degrees else {}
-        output, errors = folder / OPTIONS["--fcd-output"], folder / "kerbline.errors"
-        if _run([word for option in options.items() for word in option], output, errors):
+        errors = folder / "kerbline.errors"
+        if _run([word for option in options.items() for word in option], folder, errors):
             said = errors.read_text(errors="replace").partition("Error:")[2]
             raise InputError(f"SUMO stopped: {' '.join(said.split())[:300] or 'it gave no cause.'}")
-        yield output
+        yield next(folder.glob(OUTPUT))
 
 
 def _named_in(file: Path) -> list[str]:
@@ -68,13 +70,13 @@ def _named_in(file: Path) -> list[str]:
     return named
 
 
-def _run(arguments: list[str], output: Path, errors: Path) -> int:
+def _run(arguments: list[str], folder: Path, errors: Path) -> int:
     home = _home()
     with (
         errors.open("wb") as stderr,
         subprocess.Popen(
             [home / "bin" / "sumo", *arguments],
-            cwd=output.parent,
+            cwd=folder,
             env=os.environ | {"SUMO_HOME": str(home), "PROJ_LIB": str(home / "data" / "proj")},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
@@ -82,7 +84,7 @@ def _run(arguments: list[str], output: Path, errors: Path) -> int:
         ) as process,
     ):
         try:
-            while not (output.exists() and output.stat().st_size > MOST_BYTES):
+            while sum(output.stat().st_size for output in folder.glob(OUTPUT)) <= MOST_BYTES:
                 with suppress(subprocess.TimeoutExpired):
                     return process.wait(1)
             raise InputError(f"it makes over {MOST_SAMPLES:,} samples. Give it an earlier <end>.")
@@ -92,5 +94,5 @@ def _run(arguments: list[str], output: Path, errors: Path) -> int:
 
 def _home() -> Path:
     if not (spec := find_spec("sumo")) or not spec.origin:
-        raise InputError('running it needs SUMO. Install that with: pip install ".[sumo]"')
+        raise missing_extra("sumo", "running it")
     return Path(spec.origin).parent

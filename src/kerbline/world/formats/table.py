@@ -71,8 +71,14 @@ class Table:
 
     def find_time(self, named: str | None, unit: str, field: Field = TIME) -> Column | None:
         """As `find`, for a time whose date may have a column of its own."""
-        time, date = self.find(field, named, unit), self.find(DATE)
-        return time._replace(date_at=date.at) if time and date and date.at != time.at else time
+        time = self.find(field, named, unit)
+        return time and self.dated(time, DATE.names)
+
+    def dated(self, time: Column, other_names: str = "") -> Column:
+        """The date of `exit_time` is in `exit_date` or, failing that, under one of the names."""
+        own = self.keys[time.at].replace("time", "date")
+        date = self.find(Field("text", f"{own if own != self.keys[time.at] else ''} {other_names}"))
+        return time._replace(date_at=date.at) if date and date.at != time.at else time
 
     def listing(self) -> str:
         if not self.has_header:
@@ -128,7 +134,8 @@ class Table:
         """One reading, or two of dates that may have the day or the month first."""
         written = cells[str(column.at)]
         if column.kind == "text":
-            return [written.cast(pl.String).str.strip_chars(' \t\u00a0"').replace("", None)]
+            text = written.cast(pl.String).str.replace_all("\u00a0", " ", literal=True)
+            return [text.str.strip_chars(' \t"').replace("", None)]
         if written.dtype == pl.Duration:
             return [written.dt.total_microseconds() / 1e6]
         if not written.dtype.is_numeric():

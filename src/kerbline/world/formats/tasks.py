@@ -19,7 +19,12 @@ BITS = {
 }
 ARRIVAL = Field("time", f"arrival_time arrival release_time created_at {TIME.names}", SECONDS)
 SIZE = Field("number", "size task_size data_size input_size data", BITS)
-CYCLES = Field("number", "cycles cpu_cycles task_cycles work workload")
+MULTIPLES = {
+    **dict.fromkeys(("m", "mcycles", "megacycles", "millions"), 1e6),
+    **dict.fromkeys(("g", "gcycles", "gigacycles", "billions"), 1e9),
+}
+SMALLEST_BITS = 100  # sizes below this, with no unit, are likelier to be megabits or megabytes
+CYCLES = Field("number", "cycles cpu_cycles task_cycles work workload", MULTIPLES)
 CYCLES_PER_BIT = Field("number", "cycles_per_bit")
 DEADLINE = Field("time", "deadline max_delay max_latency time_limit due", SECONDS)
 FIELDS = (ARRIVAL, VEHICLE, SIZE, CYCLES, CYCLES_PER_BIT, DEADLINE)
@@ -38,17 +43,16 @@ def read_tasks(path: str | Path, table: TaskTable | None = None) -> pl.DataFrame
         found.refuse(rows, pl.any_horizontal(pl.all().is_null()), "a value is missing")
         if not found.find(CYCLES, options.cycles_column):
             rows = rows.with_columns(pl.col("cycles") * pl.col("size"))
-        left_s = rows["deadline"] - rows["time"]
-        if (left_s > 0).sum() > 0.9 * rows.height and left_s.median() < rows["time"].max():  # type: ignore[operator]
-            rows = rows.with_columns(deadline=left_s.round(6))
+        rows = rows.with_columns(deadline=_time_allowed_s())
         for name in ("size", "cycles", "deadline"):
             unsound = ~pl.col(name).is_between(0, 1e15, "right")
             found.refuse(rows, unsound, f"{name} is {{{name}:g}}; it must be above 0, up to 1e15")
+        _check_guesses(found, columns, rows, options)
     tasks = rows.select("time", "vehicle", "size", "cycles", "deadline").sort(pl.all())
     return tasks.rename({"time": "time_s", "size": "size_bits", "deadline": "deadline_s"})
 
 
-def _columns(table: Table, options: TaskTable) -> dict[str, Column | None]:
+def _columns(table: Table, options: TaskTable) -> dict[str, Column]:
     columns = {
         "time": table.find_time(options.time_column, options.time_unit, ARRIVAL),
         "vehicle": table.find(VEHICLE, options.vehicle_column),
@@ -60,7 +64,35 @@ def _columns(table: Table, options: TaskTable) -> dict[str, Column | None]:
         raise InputError(
             f"it has no column for the {missing}. {table.listing()} Name it with {missing}_column."
         )
-    return columns
+    return {name: column for name, column in columns.items() if column}
+
+
+def _time_allowed_s() -> pl.Expr:
+    """Deadlines are moments on the clock if they follow their arrivals, and move with them."""
+    time, deadline = pl.col("time"), pl.col("deadline")
+    left_s = deadline - time
+    are_moments = (
+        ((left_s > 0).mean() > 0.9)
+        & (left_s.median() < time.max())
+        & (left_s.std(ddof=0) <= deadline.std(ddof=0) + 1e-6)
+    )
+    return pl.when(are_moments).then(left_s.round(6)).otherwise(deadline)
+
+
+def _check_guesses(
+    table: Table, columns: dict[str, Column], rows: pl.DataFrame, options: TaskTable
+) -> None:
+    """The defaults that a table is likely not to have meant."""
+    if not columns["size"].scale and (rows["size"] < SMALLEST_BITS).all():
+        raise InputError(
+            f"sizes such as {rows['size'][0]:g} are too small to be bits. Set size_unit, such as "
+            "mbit or mbyte."
+        )
+    is_id = not options.vehicle_column and table.keys[columns["vehicle"].at] == "id"
+    if is_id and rows["vehicle"].n_unique() == rows.height > 1:
+        raise InputError(
+            "its column 'id' may number the tasks or the vehicles. Set vehicle_column."
+        )
 
 
 def _in_bits(table: Table, size: Column | None) -> Column | None:

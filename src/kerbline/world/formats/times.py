@@ -19,6 +19,11 @@ MOMENT = (
     r"(?::(?<second>[0-6]\d(?:[.,]\d+)?))?\s*(?:(?<half>[ap])\.?m\.?)?\s*(?:z|utc|gmt)?"
     r"(?:(?<sign>[-+])(?<zone_hours>\d\d):?(?<zone_minutes>\d\d)?)?)?$"
 )
+RESPELLINGS = {
+    r"^(.* )(\d+:\d\d:\d\d(?: UTC| GMT| [-+]\d{4})?) (\d{4})$": "$1$3 $2",  # C's: the year last
+    r"^(\d{8})T(\d\d)(\d\d)(\d\d)": "$1 $2:$3:$4",  # ISO 8601 without punctuation
+    r"^(\d+) days?,? ": "$1:",  # a duration, from Python or pandas
+}
 CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 DOTTED = re.compile(r"\d\d?\. ?\d+\. ?\d+\.?")  # by custom, these have the day first
 NOISE = re.compile(r"(?i)\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\b(at|of)\b")
@@ -28,8 +33,8 @@ def from_numbers(numbers: pl.Series) -> pl.Series:
     """Numbers with no unit are seconds, unless their size shows them to be dates."""
     values = numbers.drop_nulls().to_numpy()
     middle = np.median(values) if values.size else 0.0
-    if 1.9e13 < middle < 2.2e13:
-        digits = numbers.cast(pl.Int64, strict=False).cast(pl.String)
+    if 1.9e13 < middle < 2.2e13 or 1.9e11 < middle < 2.2e11:  # with seconds, or without
+        digits = numbers.cast(pl.Int64, strict=False).cast(pl.String).str.pad_end(14, "0")
         return digits.str.to_datetime("%Y%m%d%H%M%S", strict=False).dt.epoch("us") / 1e6
     for per_second in (1e9, 1e6, 1e3):
         if middle > 5e8 * per_second:  # after 1985
@@ -55,8 +60,12 @@ def to_seconds(
     iso = cells.str.to_datetime("%Y-%m-%d %H:%M:%S", strict=False, time_unit="us")
     if iso.null_count() == cells.null_count() and iso.dt.year().ge(1000).all():
         return (iso.dt.epoch("us") / 1e6,) * 2
+    for pattern, plain in RESPELLINGS.items():
+        cells = cells.str.replace(pattern, plain)
     parts = cells.str.extract_groups(MOMENT).struct.unnest()
     days = parts["date"].drop_nulls().unique().to_list()
+    if order == "auto":
+        _check_year_is_last(days)
     clock_s = parts.select(_clock_s()).to_series()
     day_first, month_first = (
         clock_s
@@ -97,6 +106,16 @@ def settle_dates(frame: pl.DataFrame, order: str) -> pl.DataFrame:
             "Set date_order (--date-order) to day-first or month-first."
         )
     return frame.with_columns(readings[possible[0]]).drop(name + MONTH_FIRST for name in names)
+
+
+def _check_year_is_last(days: list[str]) -> None:
+    """24/03/01 and 24/03/02 are likelier to be a day apart than a year."""
+    short = [found for day in days if (found := re.fullmatch(r"(\d\d)\D\d\d\D(\d\d)", day))]
+    if len({day[1] for day in short}) == 1 < len({day[2] for day in short}):
+        raise InputError(
+            f"dates such as {min(day[0] for day in short)} may have the year first. If so, write "
+            "it in full; if not, set date_order (--date-order)."
+        )
 
 
 def _clock_s() -> pl.Expr:

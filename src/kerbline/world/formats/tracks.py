@@ -7,8 +7,8 @@ import polars as pl
 
 from kerbline.errors import InputError
 from kerbline.world.config import Coordinates, TraceTable
-from kerbline.world.formats import apolloscape
-from kerbline.world.formats.fields import DATE, METRES, POSITION, SECONDS, TIME, VEHICLE, Field, key
+from kerbline.world.formats import apolloscape, ngsim, recordings
+from kerbline.world.formats.fields import DATE, POSITION, TIME, VEHICLE, Field
 from kerbline.world.formats.positions import find_position
 from kerbline.world.formats.samples import Samples
 from kerbline.world.formats.table import Column, Table
@@ -18,21 +18,8 @@ SPEED = Field(
 )
 KIND = Field("text", "agent_type object_type")
 LANE, EDGE = Field("text", "vehicle_lane lane"), Field("text", "vehicle_edge edge")
-LOCATION = Field("text", "location")
-NGSIM_TIME = Field("time", "global_time")
-NGSIM_X = Field("number", "global_x local_x")
-NGSIM_Y = Field("number", "global_y local_y")
-NGSIM_WIDTHS = (18, 24)  # of the original text files, for motorways and for streets
-FIELDS = (
-    VEHICLE,
-    TIME,
-    DATE,
-    *POSITION,
-    NGSIM_TIME,
-    NGSIM_X,
-    NGSIM_Y,
-    *apolloscape.FIELDS.values(),
-)
+CASE = Field("text", "case_id")
+FIELDS = (VEHICLE, TIME, DATE, *POSITION, *ngsim.FIELDS, *apolloscape.FIELDS.values())
 
 
 def read_tracks(
@@ -40,8 +27,8 @@ def read_tracks(
 ) -> None:
     """`name` is that of the vehicle, should a file in a folder have no column for it."""
     named = options.vehicle_column or options.time_column or options.x_column or options.y_column
-    if not named and _is_ngsim(table):
-        chunks = _ngsim(table, samples, options)
+    if ngsim.is_ngsim(table, options):
+        chunks = ngsim.read_ngsim(table, samples, options)
     elif not named and _is_t_drive(table):
         chunks = _t_drive(table, samples)
     elif not named and apolloscape.columns_of(table):
@@ -87,10 +74,14 @@ def _any_table(
         )
     x, y, in_degrees = find_position(table, options, prefer_degrees=coordinates != "metres")
     samples.begin("table", in_degrees, x.scale or 1.0)
-    hints = {"speed": table.find(SPEED) if in_degrees is None else None, "kind": table.find(KIND)}
+    hints = {"speed": table.find(SPEED), "kind": table.find(KIND)}
     if edge := table.find(EDGE):
         hints |= {"edge": edge, "lane": table.find(LANE)}
-    for rows in table.chunks(vehicle=vehicle, time=time, x=x, y=y, **hints):
+    columns = {"vehicle": vehicle, "time": time, "x": x, "y": y, **hints}
+    if vehicle and (case := table.find(CASE)):
+        yield recordings.cases_in_turn(table.read(case=case, **columns))
+        return
+    for rows in table.chunks(**columns):
         yield rows if vehicle else rows.with_columns(vehicle=pl.lit(name))
 
 
@@ -101,36 +92,6 @@ def _apolloscape(table: Table, samples: Samples) -> Iterator[pl.DataFrame]:
     samples.counts["passed_over"] += objects.height - vehicles.height
     time = pl.col("frame") * apolloscape.FRAME_S
     yield vehicles.select(vehicle=pl.col("object").cast(pl.String), time=time, x="x_m", y="y_m")
-
-
-def _ngsim(table: Table, samples: Samples, options: TraceTable) -> Iterator[pl.DataFrame]:
-    """Feet and milliseconds, unless the options say that the file has been converted."""
-    unit_m = METRES.get(options.length_unit, METRES["ft"])
-    unit_s = SECONDS.get(options.time_unit, SECONDS["ms"])
-    samples.begin("NGSIM", False, unit_m)
-    found = [table.find(field) for field in (VEHICLE, NGSIM_TIME, NGSIM_X, NGSIM_Y)]
-    vehicle, time, x, y = [column.at for column in found if column] or (0, 3, 6, 7)
-    locations: set[str] = set()
-    for rows in table.chunks(
-        vehicle=Column(vehicle, "text"),
-        time=Column(time, "number", unit_s),
-        x=Column(x, "number", unit_m),
-        y=Column(y, "number", unit_m),
-        location=table.find(LOCATION),
-    ):
-        if "location" in rows.columns:
-            locations.update(map(key, rows["location"].drop_nulls().unique()))
-        if len(locations) > 1:
-            raise InputError(f"it holds several locations, {sorted(locations)}. Keep one of them.")
-        yield rows
-
-
-def _is_ngsim(table: Table) -> bool:
-    if table.has_header:
-        return all(table.find(field) for field in (VEHICLE, NGSIM_TIME, NGSIM_X, NGSIM_Y))
-    return table.width in NGSIM_WIDTHS and bool(
-        re.fullmatch(r"\d{10,13}", table.source.first_row[3])
-    )
 
 
 def _t_drive(table: Table, samples: Samples) -> Iterator[pl.DataFrame]:
