@@ -14,9 +14,14 @@ from kerbline.consensus.network.lines import read_lines
 STORED = Path(__file__).parent / "stored" / "format-1"
 
 
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    return Cluster.create(tmp_path_factory.mktemp("template")).folder
+
+
 @pytest.fixture
-def folder(tmp_path):
-    return Cluster.create(tmp_path / "a cluster").folder
+def folder(template, tmp_path):
+    return shutil.copytree(template, tmp_path / "a cluster")
 
 
 def test_init_keeps_keys_private_and_hosts_on_loopback(ledger, tmp_path):

@@ -43,6 +43,24 @@ def test_a_silent_member_is_dropped(tmp_path, monkeypatch):
         served(tmp_path, lambda member: member.read(bytes))
 
 
+def test_a_stranger_who_never_shakes_hands_is_dropped(tmp_path, monkeypatch):
+    monkeypatch.setattr(link, "HANDSHAKE_S", 0.05)
+    context = keys.tls(key := tmp_path / "key.pem", [keys.create(key)], server=True)
+
+    async def heard(listener):
+        server = asyncio.create_task(link.accept(listener, context, serve=None))
+        reader, writer = await asyncio.open_connection(*listener.getsockname())
+        try:
+            return await asyncio.wait_for(reader.read(), 20)
+        finally:
+            writer.close()
+            server.cancel()
+
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        listener.setblocking(False)
+        assert asyncio.run(heard(listener)) == b""
+
+
 def test_a_member_who_reads_nothing_is_dropped_and_not_waited_for(tmp_path):
     async def flood(member):
         for _ in range(64):

@@ -149,7 +149,7 @@ def test_idle_connections_give_way(running):
         ]
         with Client(running.folder) as client:
             assert all(client.status(patience_s=20))
-        assert all(heard_until_dropped(each) == b"" for each in idle)
+        assert all(heard_until_dropped(each) == b"" for each in idle[: -link.MOST_HANDSHAKES])
 
 
 def test_without_a_quorum_submit_times_out_and_can_be_repeated(ledger, tmp_path):

@@ -1,23 +1,29 @@
 """The commands that say what a user's file holds."""
 
-import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from kerbline.cli.printing import AsJson, print_facts
 from kerbline.errors import InputError
-from kerbline.settings import Settings
-from kerbline.world import config
-from kerbline.world.config import StayTable, Traffic, validated
+
+if TYPE_CHECKING:
+    from kerbline.settings import Settings
 
 MAP_FORMATS = (".png", ".pdf", ".svg")
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+# The settings check these words. They are not imported here, so that --help stays quick.
 Column = Annotated[str | None, typer.Option(metavar="NAME", help="Its name, or its number.")]
-TimeUnit = Annotated[config.TimeUnit, typer.Option(help="Of times that are plain numbers.")]
-DateOrder = Annotated[config.DateOrder, typer.Option(help="Of dates such as 03/04/2025.")]
-Decimal = Annotated[config.DecimalMark, typer.Option(help="The decimal mark.")]
+Coordinates = Annotated[str, typer.Option(metavar="KIND", help="Of x and y: metres or degrees.")]
+TimeUnit = Annotated[
+    str, typer.Option(metavar="UNIT", help="Of plain numbers: s, ms, us, ns, min, h or days.")
+]
+LengthUnit = Annotated[str, typer.Option(metavar="UNIT", help="Of x and y: m, ft, km or cm.")]
+DateOrder = Annotated[
+    str, typer.Option(metavar="ORDER", help="Of 03/04/2025: day-first or month-first.")
+]
+Decimal = Annotated[str, typer.Option(metavar="MARK", help="The decimal mark: point or comma.")]
 
 
 def trace(
@@ -28,12 +34,14 @@ def trace(
         Path | None,
         typer.Option("--map", metavar="FILE", help="Draw it and its area, as PNG, PDF or SVG."),
     ] = None,
-    area_side_m: Annotated[float, typer.Option(help="For the map.")] = Traffic().area_side_m,
+    area_side_m: Annotated[
+        float | None, typer.Option(help="For the map. Default: as in a run.")
+    ] = None,
     area_centre: Annotated[
         tuple[float, float] | None,
         typer.Option(metavar="X Y", help="For the map. Default: the busiest square's."),
     ] = None,
-    coordinates: Annotated[config.Coordinates, typer.Option(help="What x and y hold.")] = "auto",
+    coordinates: Coordinates = "auto",
     reader: Annotated[
         str | None, typer.Option(metavar="MODULE:NAME", help="Your own function to read it.")
     ] = None,
@@ -42,27 +50,29 @@ def trace(
     x_column: Column = None,
     y_column: Column = None,
     time_unit: TimeUnit = "auto",
-    length_unit: Annotated[config.LengthUnit, typer.Option(help="Of x and y.")] = "auto",
+    length_unit: LengthUnit = "auto",
     date_order: DateOrder = "auto",
     decimal: Decimal = "auto",
 ) -> None:
     """Say what a trace holds, and draw it."""
-    table = _given(context, config.TraceTable)
+    from kerbline.world.config import TraceTable, Traffic, validated
+
+    table = validated(TraceTable, **_given(context, TraceTable))
     traffic = validated(Traffic, **_given(context, Traffic), table=table)
     if picture and picture.suffix.lower() not in MAP_FORMATS:
         raise InputError(f"The name of the map must end in {', '.join(MAP_FORMATS)}: {picture}.")
     from kerbline.world.formats import read_trace
 
-    read = read_trace(path, coordinates, table=traffic.table, reader=reader)
+    read = read_trace(path, traffic.coordinates, table=traffic.table, reader=reader)
     facts = read.summary() | read.details()
     if picture:
         from kerbline.world.city import area_corner
         from kerbline.world.map import draw_map
 
-        corner_m = area_corner(traffic, read)
-        draw_map(read, corner_m, area_side_m, picture)
-        facts["area_centre"] = read.as_written(corner_m + area_side_m / 2).round(6).tolist()
-    _show(facts, as_json)
+        corner_m, side_m = area_corner(traffic, read), traffic.area_side_m
+        draw_map(read, corner_m, side_m, picture)
+        facts["area_centre"] = read.as_written(corner_m + side_m / 2).round(6).tolist()
+    print_facts(facts, as_json)
 
 
 def parking(
@@ -88,23 +98,16 @@ def parking(
     decimal: Decimal = "auto",
 ) -> None:
     """Say which parking stays a file holds."""
+    from kerbline.world.config import StayTable, validated
+
     table = validated(StayTable, **_given(context, StayTable))
     from kerbline.world.formats.parking import read_stays
 
     stays = read_stays(path, table)
-    _show(stays.summary() | {"dropped_as": stays.reasons}, as_json)
+    print_facts(stays.summary() | {"dropped_as": stays.reasons}, as_json)
 
 
-def _given(context: typer.Context, settings: type[Settings]) -> dict[str, Any]:
-    """The options that have the names of these settings."""
-    return {name: value for name, value in context.params.items() if name in settings.model_fields}
-
-
-def _show(facts: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print(json.dumps(facts))
-        return
-    for name, value in facts.items():
-        if isinstance(value, dict):
-            value = ", ".join(f"{reason} {count}" for reason, count in value.items()) or "-"
-        print(f"{name:15}{value}")
+def _given(context: typer.Context, settings: "type[Settings]") -> dict[str, Any]:
+    """The options that were given, and have the names of these settings."""
+    given = {name: context.params.get(name) for name in settings.model_fields}
+    return {name: value for name, value in given.items() if value is not None}

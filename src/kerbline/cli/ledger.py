@@ -3,24 +3,22 @@
 import json
 import signal
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from kerbline.cli.printing import CHECK_FAILED, AsJson, in_a_line, print_facts
 from kerbline.errors import InputError
 
 if TYPE_CHECKING:
     from kerbline.consensus.network.cluster import Cluster
 
-CHECK_FAILED = 1
-
 app = typer.Typer(no_args_is_help=True, help="Run, use and check a HotStuff ledger.")
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The cluster's folder.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 ClientName = Annotated[str, typer.Option("--client", metavar="NAME", help="Whose key to use.")]
 
 
@@ -110,8 +108,7 @@ def status(folder: Folder, name: ClientName = "client", as_json: AsJson = False)
             print(json.dumps({"replicas": answers}))
         else:
             for index, facts in enumerate(answers):
-                words = ", ".join(f"{key} {value}" for key, value in (facts or {}).items())
-                print(f"replica {index}: {words or 'no answer'}")
+                print(f"replica {index}: {in_a_line(facts) if facts else 'no answer'}")
         answering, quorum = len(answers) - answers.count(None), client.cluster.committee.quorum
         if answering < quorum:
             raise NoQuorumError(
@@ -137,7 +134,7 @@ def verify(
 
     with _failures():
         counts = _open(folder).verify() if (folder / SETTINGS).exists() else _verify_run(folder)
-    _print(counts, as_json)
+    print_facts(counts, as_json)
 
 
 @app.command()
@@ -162,24 +159,22 @@ def bench(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the replicas end too
     with _failures():
-        _print(measure(transactions, size, replicas, window or WINDOW, disk), as_json)
+        print_facts(measure(transactions, size, replicas, window or WINDOW, disk), as_json)
 
 
 def _verify_run(folder: Path) -> dict[str, int]:
-    from kerbline.consensus import anchors, audit
+    from kerbline.consensus import audit
     from kerbline.experiment.folder import MANIFEST, altered_files
-    from kerbline.ledger import dag_audit
     from kerbline.ledger.store import AuditError
 
-    audits = {anchors.FILE: audit.dual, "dag.sqlite": dag_audit.audit}
-    counts = [check(path) for name, check in audits.items() for path in sorted(folder.rglob(name))]
+    counts = audit.ledgers_under(folder)
     if (folder / MANIFEST).is_file() and (altered := altered_files(folder)):
         raise AuditError(f"{altered[0]} is missing, or differs from what the run stored.")
-    if not counts:
+    if counts is None:
         raise InputError(
             f"There is no ledger in {folder}: no cluster.toml, and no run that kept one."
         )
-    return {key: sum(each[key] for each in counts) for key in ("blocks", "transactions")}
+    return counts
 
 
 def _open(folder: Path) -> "Cluster":
@@ -203,10 +198,6 @@ def _on_one_line(payload: bytes) -> str:
     """Escapes what could pass for another row, or steer a terminal."""
     text = payload.decode(errors="backslashreplace")
     return "".join(c if c.isprintable() or c == "\t" else ascii(c)[1:-1] for c in text)
-
-
-def _print(facts: Mapping[str, float], as_json: bool) -> None:
-    print(json.dumps(facts) if as_json else "\n".join(f"{k:20}{v}" for k, v in facts.items()))
 
 
 def _say(words: str) -> None:

@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from kerbline.cli.printing import CHECK_FAILED, AsJson
+
 app = typer.Typer(no_args_is_help=True)
 
 
@@ -28,7 +30,7 @@ def audit(
     cars: Annotated[int, typer.Option(help="More give a tighter bound.")] = 5000,
     confidence: Annotated[float, typer.Option(help="That the bound holds.")] = 0.999,
     seed: Annotated[int, typer.Option(help="Of everything but OpenDP's noise.")] = 0,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Measure a lower bound on epsilon. Exit with status 1 if it is above the claim."""
     from kerbline.privacy import audit as game
@@ -43,4 +45,4 @@ def audit(
     )
     print(json.dumps(asdict(found)) if as_json else words)
     if not found.passed:
-        raise typer.Exit(1)
+        raise typer.Exit(CHECK_FAILED)

@@ -6,6 +6,7 @@ from pathlib import Path
 from kerbline.consensus import anchors, durable, transactions, wire
 from kerbline.consensus.committee import Committee
 from kerbline.consensus.messages import Block
+from kerbline.ledger import dag_audit, dag_store
 from kerbline.ledger.record import Record
 from kerbline.ledger.store import AuditError, Store
 
@@ -62,6 +63,13 @@ def dual(path: Path) -> dict[str, int]:
     if not set(blocks.values()) <= blocks.keys() | origins:
         raise AuditError(f"{path}: a block of the cars' chain was never anchored.")
     return {"blocks": height + len(blocks), "transactions": len(seen)}
+
+
+def ledgers_under(folder: Path) -> dict[str, int] | None:
+    """Check every dual chain and DAG in a run's folder, and add up their counts, if it has any."""
+    checks = {anchors.FILE: dual, dag_store.FILE: dag_audit.audit}
+    counts = [check(path) for name, check in checks.items() for path in sorted(folder.rglob(name))]
+    return {key: sum(each[key] for each in counts) for key in counts[0]} if counts else None
 
 
 def _chain(store: Store, committee: Committee, inspect: Inspect) -> tuple[int, int]:

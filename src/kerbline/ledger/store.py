@@ -44,19 +44,11 @@ class Store:
         with self._explained():
             address = f"{path.resolve().as_uri()}?mode={'rwc' if write else 'ro'}"
             self.sql = sqlite3.connect(address, uri=True, isolation_level=None)
-            self.sql.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
-            self.sql.execute("PRAGMA page_size = 8192")
-            if write and not self.sql.execute("SELECT 1 FROM sqlite_master").fetchall():
-                with self.transaction():
-                    for statement in _SCHEMA:
-                        self.sql.execute(statement)
-            if self.sql.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
-                raise AuditError(f"{path} is damaged: it is not a Kerbline ledger.")
-            if self.sql.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
-                raise InputError(f"{path} was written by a newer Kerbline. Upgrade to open it.")
-            if durable:
-                for setting in ("journal_mode = WAL", "cache_size = -8000", "secure_delete = FAST"):
-                    self.sql.execute(f"PRAGMA {setting}")
+        try:
+            self._prepare(durable)
+        except (InputError, LedgerError):
+            self.sql.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -170,6 +162,24 @@ class Store:
 
     def fault(self, position: int, objection: str) -> AuditError:
         return AuditError(f"{self.path}: block {position} {objection}.")
+
+    def _prepare(self, durable: bool) -> None:
+        with self._explained():
+            self.sql.execute(f"PRAGMA synchronous = {'FULL' if durable else 'OFF'}")
+            self.sql.execute("PRAGMA page_size = 8192")
+            if self._write and not self.sql.execute("SELECT 1 FROM sqlite_master").fetchall():
+                with self.transaction():
+                    for statement in _SCHEMA:
+                        self.sql.execute(statement)
+            if self.sql.execute("PRAGMA application_id").fetchone() != (_APPLICATION,):
+                raise AuditError(f"{self.path} is damaged: it is not a Kerbline ledger.")
+            if self.sql.execute("PRAGMA user_version").fetchone()[0] > FORMAT_VERSION:
+                raise InputError(
+                    f"{self.path} was written by a newer Kerbline. Upgrade to open it."
+                )
+            if durable:
+                for setting in ("journal_mode = WAL", "cache_size = -8000", "secure_delete = FAST"):
+                    self.sql.execute(f"PRAGMA {setting}")
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
