@@ -121,7 +121,7 @@ def test_without_opendp_nothing_is_released_or_charged(monkeypatch):
     monkeypatch.setitem(sys.modules, "opendp", None)
     release.measurement.cache_clear()
     with Accountant(None, 1) as car:
-        with pytest.raises(InputError, match=r'pip install "\.\[privacy\]"'):
+        with pytest.raises(InputError, match=r'pip install "kerbline\[privacy\]"'):
             car.report(HOME)
         assert car.spent == 0
 

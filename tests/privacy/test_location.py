@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
+from world.compiling import unoptimised  # noqa: F401
 
 from kerbline.errors import InputError
 from kerbline.privacy import location, release

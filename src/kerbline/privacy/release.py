@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
-from kerbline.errors import InputError
+from kerbline.errors import missing_extra
 from kerbline.privacy.scale import scale_m
 
 Point = tuple[float, float]
@@ -23,7 +23,7 @@ def measurement(epsilon: float) -> Any:
     try:
         from opendp import domains, measurements, metrics, mod
     except ImportError:
-        raise InputError('Real positions need OpenDP: pip install ".[privacy]"') from None
+        raise missing_extra("privacy", "Reporting real positions") from None
     mod.enable_features("contrib")
     plane = domains.vector_domain(domains.atom_domain(T=float, nan=False), size=2)
     return measurements.make_laplace(plane, metrics.l1_distance(T=float), scale_m(epsilon))

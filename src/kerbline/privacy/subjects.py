@@ -51,9 +51,13 @@ def _drawn(name: str, fixes_m: Tracks, epsilon: float, seed: int, **options: Any
 
     from kerbline.privacy import location
 
-    draw = partial(getattr(location, name), epsilon=epsilon, **options)
-    keys = jax.random.split(jax.random.key(seed), len(fixes_m))
-    return np.asarray(jax.jit(jax.vmap(draw))(fixes_m, key=keys), float)
+    # It runs once, so optimising it would take longer than it saves.
+    @partial(jax.jit, compiler_options={"xla_backend_optimization_level": 0})
+    def draw(fixes_m: jax.Array) -> jax.Array:
+        one_car = partial(getattr(location, name), epsilon=epsilon, **options)
+        return jax.vmap(one_car)(fixes_m, key=jax.random.split(jax.random.key(seed), len(fixes_m)))
+
+    return np.asarray(draw(fixes_m), float)
 
 
 MECHANISMS: dict[str, Mechanism] = {
