@@ -44,6 +44,7 @@ def everyone(vehicles: int, trace: str) -> dict:
 
 def timed(name: str, command: list[str], cache: Path) -> float:
     environment = os.environ | QUIET | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
+    environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"  # as `kerbline run` sets it
     started = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, *command], env=environment, stderr=subprocess.DEVNULL
@@ -77,19 +78,21 @@ def only_train(trace: str, folder: Path) -> None:
 
 def against_flower(trace: str, folder: Path) -> None:
     """Flower gets its windows ready-made, and only trains."""
-    settings, cache = everyone(90, trace), folder / "cache"
-    training = [__file__, "train", trace]
-    ours = {
-        "training, cold": timed("Kerbline, training, cold", training, cache),
-        "training, warm": timed("Kerbline, training, warm", training, cache),
-        "whole command": timed("Kerbline", our_command("fedavg", settings, folder / "run"), cache),
-    }
+    settings, ours = everyone(90, trace), {}
+    for cache in ("cold", "warm"):
+        commands = {
+            "training": [__file__, "train", trace],
+            "whole command": our_command("fedavg", settings, folder / cache),
+        }
+        for what, command in commands.items():
+            name = f"Kerbline, {what}, {cache}"
+            ours[name] = timed(name, command, folder / what)
     setup = set_up(spec.load("federated", settings).points[0].study, ("fedavg",), [0])[0]
     windows = examples.training(setup)
     for vehicle, own in enumerate(setup.shards):
         np.savez(folder / f"{vehicle}.npz", *windows.take(own))
     peer = str(Path(__file__).with_name("flower_peer.py"))
-    theirs = timed("Flower", [peer, str(folder), json.dumps(settings)], cache)
+    theirs = timed("Flower", [peer, str(folder), json.dumps(settings)], folder / "flower")
     for name, seconds in ours.items():
         print(f"{name}: {theirs / seconds:.1f} times as fast")
 

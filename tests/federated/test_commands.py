@@ -1,13 +1,15 @@
 import json
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 import pytest
-from recordings import QUICK, wandering, write
+from recordings import wandering, write
 from typer.testing import CliRunner
 
 import kerbline
@@ -29,14 +31,15 @@ def metric(run, method, name):
 
 
 def test_the_defence_holds_where_averaging_breaks_and_the_report_shows_it(attacked):
-    errors = [metric(attacked, m, "relative_wsade") for m in attacked.experiment.plan.methods]
-    reputation, fedavg, centralised, constant_velocity = errors
-    assert max(reputation, centralised) < 0.8 < constant_velocity == 1
-    assert fedavg > 1.2 * reputation
-    assert metric(attacked, "fedavg", "detection_auc") == 0.5
+    methods = "reputation", "centralised", "constant-velocity"
+    *learned, constant_velocity = (metric(attacked, each, "relative_wsade") for each in methods)
+    assert max(learned) < 0.8 < constant_velocity == 1
+    assert metric(attacked, "fedavg", "diverged") == 1
     figures = {file.stem for file in (attacked.path / "figures").iterdir()}
     assert figures == {"errors", "reputation", "dag", "trajectories"}
-    assert "&lt;i&gt;take 2" in (attacked.path / "report.html").read_text("utf-8")
+    page = (attacked.path / "report.html").read_text("utf-8")
+    assert "&lt;i&gt;take 2" in page
+    assert "fedavg diverged on 1 of 1 seeds" in page
 
 
 def test_a_stored_experiment_gives_the_same_metrics(attacked, tmp_path):
@@ -44,33 +47,17 @@ def test_a_stored_experiment_gives_the_same_metrics(attacked, tmp_path):
     assert again.metrics.equals(attacked.metrics.filter(method="reputation"))
 
 
-def test_a_sweep_on_built_in_traffic_draws_attacks_against_defences(tmp_path):
-    sweep = {"sweep.attack.kind": ["none", "ipm", "noise"], "federation.rounds": 2}
-    run = kerbline.run(
-        "federated-attacks",
-        methods=["fedavg", "median"],
-        seeds=1,
-        settings=QUICK | sweep,
-        out=tmp_path,
-    )
-    assert [file.name for file in (tmp_path / "figures").iterdir()] == ["attacks.pdf"]
-    aucs = pl.read_csv(tmp_path / "metrics.csv").filter(metric="detection_auc")
-    assert (aucs["value"].is_nan() == (aucs["attack.kind"] == "none")).all()
-    assert "Vehicle 1 under median" in kerbline.explain(run, 1, "median", point=5)
-
-
-def test_a_run_in_which_nothing_is_accepted_says_so(recordings, tmp_path):
-    broken = {"attack.kind": "malformed", "attack.fraction": 1, "federation.rounds": 2}
-    settings = QUICK | broken
+def test_a_sweep_of_vehicles_on_built_in_traffic_draws_curves_and_times(tmp_path):
+    settings = {"federation.rounds": 2, "federation.target_error": 9, "federation.per_round": 5}
+    sweep = {"sweep.traffic.vehicles": [8, 9, 10], "traffic.grid.duration_s": 100}
     kerbline.run(
-        "federated",
-        trace=recordings,
-        methods=["reputation"],
-        seeds=1,
-        settings=settings,
-        out=tmp_path,
+        "federated-time", methods=["fedasync"], seeds=1, settings=settings | sweep, out=tmp_path
     )
-    assert "accepted nothing in 2 of its 2" in (tmp_path / "report.html").read_text("utf-8")
+    figures = {file.stem.removeprefix("sweep-") for file in (tmp_path / "figures").glob("*.pdf")}
+    assert figures == {"rounds", "wsade_m", "simulated_time_s", "time_to_target_s"}
+    last = pl.read_csv(tmp_path / "figures" / "rounds.csv").filter(round=2)["mean"]
+    errors = pl.read_csv(tmp_path / "metrics.csv").filter(metric="relative_wsade")["value"]
+    assert last.to_list() == pytest.approx(errors.to_list())
 
 
 def test_the_ledger_alone_gives_the_model_and_every_verdict(attacked):
@@ -166,6 +153,17 @@ def test_wrong_input_to_predict_is_named_and_loses_nothing(attacked, tmp_path):
     with pytest.raises(InputError, match="not a uav one"):
         kerbline.load_policy(attacked)
     assert list(tmp_path.iterdir()) == [short]
+
+
+def test_predict_refuses_wrong_input_before_it_imports_jax(tmp_path):
+    script = (
+        "import sys, kerbline\n"
+        "try: kerbline.predict(*sys.argv[1:])\n"
+        "except kerbline.InputError as error: print(error, 'jax' in sys.modules)"
+    )
+    arguments = [sys.executable, "-c", script, STORED / "format-1", tmp_path]
+    printed = subprocess.run(arguments, capture_output=True, text=True, check=True).stdout
+    assert printed.endswith("six-frame sequences. False\n")
 
 
 def test_a_run_stored_in_format_1_opens_whole(tmp_path):

@@ -4,13 +4,14 @@ import pytest
 from helpers import circling, fcd
 from hypothesis import given
 from hypothesis import strategies as st
-from recordings import table, wandering
+from recordings import table, wandering, write
 
 import kerbline
 from kerbline import InputError
 from kerbline.experiment import spec
 from kerbline.federated.data import metrics, shards, tracks
 from kerbline.federated.data.windows import cut, with_a_future
+from kerbline.federated.evaluation import HeldOut
 from kerbline.federated.preparation import set_up
 from kerbline.world.trace import Trace
 
@@ -147,3 +148,15 @@ def test_data_that_cannot_serve_is_refused_first(tmp_path, seconds, every, setti
             "federated", trace=tmp_path / "city.xml", settings=settings, out=tmp_path / "r"
         )
     assert not (tmp_path / "r").exists()
+
+
+def test_each_third_of_the_crowds_has_its_own_error(tmp_path):
+    for number in range(15):  # the held-out three have 2, 3 and 4 agents, in as many windows
+        agents = 2 + number // 5
+        write(tmp_path / f"{number:02}.txt", wandering(number, agents, frames=1 + 48 // agents))
+    (point,) = spec.load("federated", {"traffic.trace": tmp_path}).points
+    held_out = HeldOut(set_up(point.study, ("centralised",), [0])[0])
+    exact = (held_out.placed.rows["recording"] == "07").to_numpy()[:, None, None]
+    paths_m = np.where(exact, held_out.windows.future_m, held_out.constant_velocity)
+    found = held_out.by_crowd(paths_m).to_numpy()
+    np.testing.assert_allclose(found, [[0, 2, 2, 1], [1, 3, 3, 0], [2, 4, 4, 1]], atol=1e-5)

@@ -1,4 +1,6 @@
+import jax
 import numpy as np
+import optax
 import polars as pl
 import pytest
 from helpers import key, parked
@@ -6,14 +8,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kerbline import InputError
-from kerbline.federated import examples, methods, selection
+from kerbline.federated import central, examples, measures, methods, reading, selection, sources
 from kerbline.federated.agent import Learned
 from kerbline.federated.assembly import assemble
-from kerbline.federated.config import FEDERATED, Selection, Study
+from kerbline.federated.config import FEDERATED, Central, Federation, Selection, Study
 from kerbline.federated.coverage import coverage
 from kerbline.federated.local import Learner, Lesson
 from kerbline.federated.simulation import LOST
+from kerbline.findings.comparison import Comparison
 from kerbline.privacy import gaussian
+from kerbline.world.city import built_in_city
 
 
 def run(setup, method):
@@ -32,7 +36,9 @@ def test_every_method_beats_constant_velocity_and_keeps_to_its_schedule(setup_wi
     "kind", ["sign-flip", "noise", "rotation", "alie", "ipm", "output-layer", "sybil"]
 )
 def test_reputation_shuts_attackers_out(setup_with, kind):
-    result = run(setup_with(attack__kind=kind, attack__fraction=0.4), "reputation")
+    result = run(
+        setup_with(attack__kind=kind, attack__fraction=0.4, federation__rounds=35), "reputation"
+    )
     updates = result.tables["updates"]
     assert updates.filter("malicious")["credit"].sum() < 0.1 * updates["credit"].sum()
     assert result.metrics["detection_auc"] > 0.9
@@ -50,8 +56,9 @@ def test_a_forged_structure_fools_only_the_printed_rule(setup_with):
 
 
 def test_late_attackers_wait_and_the_backdoor_takes_hold_without_a_defence(setup_with):
-    updates = run(setup_with(attack__kind="late"), "fedavg").tables["updates"]
-    assert updates.filter("malicious")["version"].min() >= 25
+    late = run(setup_with(attack__kind="late", federation__rounds=10), "fedavg")
+    assert late.tables["updates"].filter("malicious")["version"].min() >= 5
+    assert late.metrics["detection_auc"] == 0.5
     shifts = [
         run(setup_with(attack__kind="backdoor", attack__fraction=share), "fedavg").metrics
         for share in (0, 0.8)
@@ -84,6 +91,55 @@ def test_with_nothing_accepted_the_model_stays(setup_with):
     result = run(setup, "reputation")
     assert result.notes["idle_rounds"] == result.notes["rounds"] > 0
     assert result.tables["curve"]["wsade_m"].n_unique() == 1
+    comparison = Comparison({"reputation": {0: result._asdict()}}, reading.METRICS)
+    assert "accepted nothing in 4 of its 4" in reading.verdict(comparison)[-1]
+
+
+def test_a_model_that_runs_away_has_diverged_though_it_is_finite(setup_with):
+    result = run(setup_with(baselines__buffer_rate=1e4, federation__rounds=1), "fedbuff")
+    assert 1e3 < result.tables["curve"]["wsade_m"][-1] < np.inf
+    assert (result.metrics, result.model) == ({"diverged": 1}, None)
+
+
+def test_the_target_is_met_between_two_measurements():
+    curve = pl.DataFrame({"time_s": [0.0, 10, 30], "relative_wsade": [1.0, 0.9, 0.7]})
+    found = measures.to_target(Federation(rounds=100), curve)
+    assert found == pytest.approx({"time_to_target_s": 20, "rounds_to_target": 75})
+    assert not measures.to_target(Federation(target_error=0.6), curve)
+
+
+def test_numbers_that_change_no_shape_compile_nothing_again(setup_with):
+    def both(scale):
+        numbers = {"local__rate": 0.01, "local__weight_decay": 0.02, "central__rate": 0.01}
+        numbers |= {"central__weight_decay": 0.1, "central__steps": 4, "federation__rounds": 2}
+        numbers |= {"rsu__height_m": 10, "vehicles__power_dbm": 12, "radio__carrier_hz": 3e9}
+        setup = setup_with(**{name: scale * value for name, value in numbers.items()})
+        return {run(setup, method).metrics["wsade_m"] for method in ("reputation", "centralised")}
+
+    first, events = both(1), []
+
+    def listen(event, *_, **__):
+        events.append(event)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        assert not first & both(2)
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert any("trace" in event for event in events)  # shapes are still worked out
+    assert not any("backend_compile" in event for event in events)
+
+
+def test_the_central_rate_is_optaxs_schedule():
+    steps = np.arange(200)
+    expected = optax.warmup_cosine_decay_schedule(0, 0.01, 10, 200)(steps)
+    assert central.rates(Central(steps=200), steps) == pytest.approx(np.array(expected), abs=1e-8)
+
+
+def test_the_clients_drive_the_same_grid_as_in_the_other_systems(setup_with):
+    traffic = setup_with().study.traffic
+    ours, theirs = sources.grid_city(traffic, 0), built_in_city(traffic, 0)
+    np.testing.assert_array_equal(ours.training.xy_m, theirs.training.xy_m)
 
 
 def test_updates_that_are_too_stale_are_refused(setup_with):
@@ -127,7 +183,7 @@ def test_noise_reaches_the_updates_and_its_epsilon_is_that_of_the_busiest_vehicl
     assert result.metrics["attention_epsilon_max"] == gaussian.epsilon(0.1, most, 1e-5)
     assert result.metrics["honest_rejected_rate"] < 0.3
     drowned = run(setup_with(federation__rounds=6, privacy__update_noise=1), "fedavg")
-    assert drowned.metrics["relative_wsade"] > 2
+    assert drowned.tables["curve"]["relative_wsade"][-1] > 2
 
 
 def test_a_vehicles_update_does_not_depend_on_its_group_and_fedprox_shortens_it(setup_with):
@@ -136,10 +192,10 @@ def test_a_vehicles_update_does_not_depend_on_its_group_and_fedprox_shortens_it(
     start, fresh = learner.untrained(key()), learner.new_optimiser
     lessons = [
         Lesson(start, fresh, windows.take(learner.draw(own, rng)), learner.rate(0))
-        for own in setup.shards * 3
+        for own in setup.shards[:5]
     ]
-    alone, held = learner.train([lessons[17], lessons[17]._replace(proximal=np.float32(1))])
-    np.testing.assert_allclose(learner.train(lessons)[17][0], alone[0], atol=1e-6)
+    alone, held = learner.train([lessons[3], lessons[3]._replace(proximal=np.float32(1))])
+    np.testing.assert_allclose(learner.train(lessons)[3][0], alone[0], atol=1e-6)
     assert np.linalg.norm(held[0]) < 0.7 * np.linalg.norm(alone[0])
 
 

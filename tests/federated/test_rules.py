@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 
 from kerbline.federated import baselines
 from kerbline.federated.defence import robust, structure
-from kerbline.federated.evaluation import detection
+from kerbline.federated.measures import detection
 from kerbline.federated.updates import Update
 
 
@@ -134,7 +134,8 @@ def test_the_mmd_is_that_of_its_definition(seed):
 def test_the_auc_is_mann_and_whitneys(seed):
     rng = np.random.default_rng(seed)
     trust, malicious = rng.integers(5, size=30) / 4, np.arange(30) < 11
-    found = detection(pl.DataFrame({"trust": trust, "malicious": malicious, "credit": trust}))
+    log = {"trust": trust, "malicious": malicious, "credit": trust, "reason": ""}
+    found = detection(pl.DataFrame(log))
     wins = stats.mannwhitneyu(trust[~malicious], trust[malicious]).statistic
     assert found["detection_auc"] == pytest.approx(wins / (11 * 19))
     assert found["honest_rejected_rate"] == pytest.approx((trust[~malicious] == 0).mean())

@@ -6,7 +6,8 @@ import polars as pl
 
 from kerbline.errors import InputError
 from kerbline.experiment.folder import Run, open_run
-from kerbline.federated.config import FEDERATED, SLOW_METHODS
+from kerbline.federated import submission
+from kerbline.federated.config import CENTRALISED, is_federated
 from kerbline.federated.explanation import explained
 
 
@@ -20,11 +21,9 @@ def predict(
 ) -> pl.DataFrame:
     """The six frames after each six-frame sequence in a file with ApolloScape's ten columns."""
     run = open_run(run)
-    cell = run.cell("federated", SLOW_METHODS, method, seed, point)
-    from kerbline.federated import storage, submission
-
+    cell = run.cell("federated", [*_federations(run), CENTRALISED], method, seed, point)
     rows = submission.read_sequences(Path(sequences).expanduser())
-    return submission.continued(storage.load(run.model_path(cell)), rows)
+    return submission.continued(run.model_path(cell), rows)
 
 
 def explain(
@@ -37,8 +36,8 @@ def explain(
 ) -> str:
     """Why each of a vehicle's updates was accepted or refused. Vehicles count from 0."""
     run = open_run(run)
-    cell = run.cell("federated", FEDERATED, method, seed, point)
-    swept = run.experiment.points[point]
+    cell = run.cell("federated", _federations(run), method, seed, point)
+    swept = run.experiment.points[cell.point]
     if not 0 <= vehicle < (vehicles := swept.study.traffic.vehicles):
         raise InputError(f"There is no vehicle {vehicle}: this run has 0 to {vehicles - 1}.")
     heading = ", ".join(filter(None, [f"{cell.method}, seed {cell.seed}", swept.label]))
@@ -46,3 +45,9 @@ def explain(
     return "\n".join(
         [f"Vehicle {vehicle} under {heading}", *explained(swept.study, updates, vehicle)]
     )
+
+
+def _federations(run: Run) -> list[str]:
+    return [
+        method for part in run.experiment.parts for method in part.methods if is_federated(method)
+    ]

@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from kerbline import plugins
 from kerbline.federated import baselines, examples
 from kerbline.federated.agent import Learned
 from kerbline.federated.attacks import Attackers
@@ -15,6 +16,7 @@ from kerbline.federated.defence import robust
 from kerbline.federated.defence.reputation import Reputation, as_printed
 from kerbline.federated.defence.verifier import Verifier
 from kerbline.federated.local import Learner
+from kerbline.federated.own_code import OwnRule
 from kerbline.federated.preparation import Setup
 from kerbline.federated.selection import Greedy, Random, Selector
 from kerbline.federated.simulation import Federation
@@ -24,7 +26,7 @@ from kerbline.world.streams import Purpose, stream
 
 def assemble(setup: Setup, method: str, seed: int, folder: Path) -> Federation:
     """All methods share a seed's first model, vehicles and attackers. A ledger goes in `folder`."""
-    study, design, fleet = setup.study, FEDERATED[method], setup.fleet
+    study, design, fleet = setup.study, FEDERATED.get(method, Design(method)), setup.fleet
     assert fleet is not None
     windows, learner = examples.training(setup), Learner(study.network, study.local)
     model = learner.untrained(stream(seed, Purpose.POLICY))
@@ -39,8 +41,8 @@ def assemble(setup: Setup, method: str, seed: int, folder: Path) -> Federation:
         checker = None if believed or study.defence.without == "structure" else verifier
         channel = DagChannel(study, folder, model, checker, attackers, seed)
     covered = coverage(study, fleet, 8 * WIRE.itemsize * model.size, seed)
-    selector = _selector(study, design, seed)
-    return Federation(model, clients, channel, _rule(clients), selector, covered, fleet.frame_s)
+    rule, selector = _rule(clients, seed), _selector(study, design, seed)
+    return Federation(model, clients, channel, rule, selector, covered, fleet.frame_s)
 
 
 def _selector(study: Study, design: Design, seed: int) -> Selector:
@@ -52,10 +54,12 @@ def _selector(study: Study, design: Design, seed: int) -> Selector:
     return Random(seed)
 
 
-def _rule(clients: Clients) -> Rule:
+def _rule(clients: Clients, seed: int) -> Rule:
     study, verifier = clients.study, clients.verifier
     tuned = study.baselines
     malicious = max(tuned.assumed_malicious, study.attackers / study.traffic.vehicles)
+    if plugins.is_name(clients.design.rule):
+        return OwnRule(clients.design.rule, verifier.losses, seed)
     if clients.design.rule == "i-mmd":
         steps_m = (clients.windows.steps_m[own] for own in clients.shards)
         likeness = baselines.likeness_of([own.reshape(len(own), -1) for own in steps_m])

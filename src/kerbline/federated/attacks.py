@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit
 
+from kerbline import plugins
 from kerbline.federated.config import Study
 from kerbline.federated.data.windows import Windows
+from kerbline.federated.own_code import OwnAttack
 from kerbline.federated.updates import Update, Verdict, Weights, changes_of
 
 ROTATION_RAD = np.radians(30)
@@ -36,6 +38,8 @@ class Attackers:
         self.members = self.rng.permutation(vehicles)[: study.attackers].tolist()
         self.strength = np.full(vehicles, 0.25 if self.kind == "adaptive" else 1.0)
         self.overheard: deque[Update] = deque(maxlen=study.per_round)
+        self.refused = np.zeros(vehicles, bool)  # each one's last update
+        self.own = OwnAttack(self.kind, self.rng) if plugins.is_name(self.kind) else None
 
     def strikes(self, vehicle: int, progress: float) -> bool:
         return vehicle in self.members and progress >= self.start
@@ -56,9 +60,11 @@ class Attackers:
             return triggered(batches, chosen)._replace(future_m=batches.future_m + shift_m)
         return batches
 
-    def altered(self, update: Update) -> Weights:
+    def altered(self, update: Update, progress: float) -> Weights:
         """The change that is sent in place of the one that was trained."""
         own, honest = update.change, changes_of(self.overheard or [update])
+        if self.own:
+            return self.own(update, honest, progress, bool(self.refused[update.vehicle]))
         match self.kind, self.fault(update):
             case "sign-flip", _:
                 return -own
@@ -91,6 +97,7 @@ class Attackers:
 
     def hear(self, vehicle: int, verdict: Verdict) -> None:
         """The adaptive attacker reads its verdicts, and pushes as hard as goes unpunished."""
+        self.refused[vehicle] = not verdict.weight
         if self.kind == "adaptive":
             suspicion = verdict.measures.get("suspicion", -np.inf if verdict.weight else np.inf)
             room = expit(-suspicion) - TRUST_SOUGHT

@@ -3,13 +3,15 @@
 from itertools import product
 from typing import Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
+from kerbline import plugins
+from kerbline.errors import suggest
 from kerbline.settings import Fraction, NonNegative, Positive, Range, Settings
 from kerbline.world.config import Radio, Traffic
 
 SelectionKind = Literal["random", "greedy", "ddpg"]
-AttackKind = Literal[
+ATTACKS = (
     "none",
     "sign-flip",
     "sign-flip-3",
@@ -24,7 +26,7 @@ AttackKind = Literal[
     "adaptive",
     "backdoor",
     "malformed",
-]
+)
 
 
 class Design(NamedTuple):
@@ -42,6 +44,7 @@ _REPUTATION = Design("reputation", asynchronous=True, ledger=True)
 FEDERATED = {
     "reputation": _REPUTATION,
     "reputation-paper": _REPUTATION._replace(rule="reputation-paper"),
+    "reputation-paper-ddpg": _REPUTATION._replace(rule="reputation-paper", selection="ddpg"),
     "reputation-ddpg": _REPUTATION._replace(selection="ddpg"),
     "reputation-greedy": _REPUTATION._replace(selection="greedy"),
     "fedavg": Design("fedavg"),
@@ -63,6 +66,11 @@ CENTRALISED, CONSTANT_VELOCITY = "centralised", "constant-velocity"
 SLOW_METHODS = (*FEDERATED, CENTRALISED)
 METHODS = (*SLOW_METHODS, CONSTANT_VELOCITY)
 DEFAULT_METHODS = ("reputation", "fedavg", CENTRALISED, CONSTANT_VELOCITY)
+
+
+def is_federated(method: str) -> bool:
+    """A user's own method is an aggregator."""
+    return method in FEDERATED or plugins.is_name(method)
 
 
 class Data(Settings):
@@ -169,10 +177,17 @@ class Ledger(Settings):
 
 
 class Attack(Settings):
-    kind: AttackKind = "none"
+    kind: str = "none"
     fraction: Fraction = 0.3
     forge_structure: bool = False
     start: Fraction = 0.0  # of the run, until which attackers are honest
+
+    @field_validator("kind")
+    @classmethod
+    def _known(cls, kind: str) -> str:
+        if kind not in ATTACKS and not plugins.is_name(kind):
+            raise ValueError(f"it is neither built in nor module:name. {suggest(kind, ATTACKS)}")
+        return kind
 
 
 class Privacy(Settings):

@@ -1,12 +1,12 @@
 """Where the vehicles are, how long they stay in range, and what an update costs them."""
 
-from functools import partial
 from typing import NamedTuple
 
 import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
+from kerbline import traced
 from kerbline.errors import InputError
 from kerbline.federated.config import Study, Vehicles
 from kerbline.world import radio
@@ -15,6 +15,9 @@ from kerbline.world.fleet import EMPTY, Fleet
 from kerbline.world.streams import Purpose, stream
 
 Each = Float[np.ndarray, "*frames vehicles"]
+
+traced.register(Radio)
+traced.register(Vehicles)
 
 
 class Coverage(NamedTuple):
@@ -62,7 +65,7 @@ def coverage(study: Study, fleet: Fleet, model_bits: int, seed: int) -> Coverage
     return found
 
 
-@partial(jax.jit, static_argnums=(0, 1, 2))
+@jax.jit
 def _rates(
     channel: Radio, vehicles: Vehicles, height_m: float, squared_m2: Array, key: PRNGKeyArray
 ) -> Array:

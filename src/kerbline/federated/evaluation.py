@@ -1,4 +1,4 @@
-"""Judging a predictor on the held-out windows, and a defence by its verdicts."""
+"""Judging a predictor on the held-out windows."""
 
 import numpy as np
 import polars as pl
@@ -6,27 +6,39 @@ from jaxtyping import Float
 
 from kerbline.federated import attacks, examples
 from kerbline.federated.data import metrics
-from kerbline.federated.data.windows import AHEAD, SEEN
+from kerbline.federated.data.windows import AHEAD, SEEN, Windows
 from kerbline.federated.predictor import Predictor, predict
 from kerbline.federated.preparation import Setup
 
 SCENES, AGENTS_IN_A_SCENE = 3, 12
+SCENE = pl.struct("recording", "frame")
 
 Paths = Float[np.ndarray, "windows 6 2"]
 
 
-class Judge:
+class HeldOut:
     def __init__(self, setup: Setup) -> None:
-        self.placed = examples.held_out(setup)
+        self.part, self.placed = setup.held_out, examples.held_out(setup)
         self.windows, self.kind = self.placed.windows, self.placed.rows["kind"].to_numpy()
         self.constant_velocity = metrics.constant_velocity(self.windows)
-        self.yardstick_m = metrics.errors(self.constant_velocity, self.windows, self.kind)[
-            "wsade_m"
-        ]
+        self.yardstick_m = self._wsade_m(self.constant_velocity, self.windows)
 
     def errors(self, paths_m: Paths) -> dict[str, float]:
         found = metrics.errors(paths_m, self.windows, self.kind)
-        return found | {"relative_wsade": found["wsade_m"] / max(self.yardstick_m, 1e-6)}
+        return found | {"relative_wsade": found["wsade_m"] / self.yardstick_m}
+
+    def by_crowd(self, paths_m: Paths) -> pl.DataFrame:
+        """The error in the emptiest, the middle and the fullest third of the windows' scenes."""
+        agents = self.part.rows.select(pl.len().over(SCENE)).to_series().to_numpy()[self.part.ends]
+        thirds, rows = np.searchsorted(np.quantile(agents, [1 / 3, 2 / 3]), agents), []
+        for third in np.unique(thirds):
+            own = thirds == third
+            windows = self.windows._replace(weight=self.windows.weight * own[:, None])
+            ours_m, yardstick_m = (
+                self._wsade_m(each, windows) for each in (paths_m, self.constant_velocity)
+            )
+            rows.append((third, agents[own].min(), agents[own].max(), ours_m / yardstick_m))
+        return pl.DataFrame(rows, ["third", "fewest", "most", "relative_wsade"], orient="row")
 
     def backdoor_shift_m(self, members: list[Predictor]) -> float:
         """How far the trigger moves predictions the attackers' way, on average."""
@@ -36,7 +48,7 @@ class Judge:
 
     def scenes(self, paths_m: Paths) -> pl.DataFrame:
         """A quiet, a middling and a crowded scene, chosen with no regard to any prediction."""
-        windows, scene = self.windows, pl.struct("recording", "frame").rank("dense")
+        windows, scene = self.windows, SCENE.rank("dense")
         whole = np.flatnonzero(windows.stepped.all(axis=1) & (windows.weight > 0).all(axis=1))
         rows = self.placed.rows.with_row_index().with_columns(scene=scene)[whole]
         crowds = (
@@ -58,14 +70,6 @@ class Judge:
         names = "scene", "agent", "step", "x_m", "y_m", "predicted_x_m", "predicted_y_m"
         return pl.DataFrame(drawn, names, orient="row")
 
-
-def detection(updates: pl.DataFrame) -> dict[str, float | None]:
-    """Over the updates that were judged. The AUC needs both honest and malicious ones."""
-    judged = updates.drop_nulls("trust").with_columns(rank=pl.col("trust").rank())
-    honest = judged.filter(~pl.col("malicious"))
-    pairs = len(honest) * (len(judged) - len(honest))
-    wins = float(honest["rank"].sum()) - len(honest) * (len(honest) + 1) / 2
-    return {
-        "detection_auc": wins / pairs if pairs else None,
-        "honest_rejected_rate": honest.select((pl.col("credit") == 0).mean()).item(),
-    }
+    def _wsade_m(self, paths_m: Paths, windows: Windows) -> float:
+        """Never quite zero, so that it can divide."""
+        return max(metrics.errors(paths_m, windows, self.kind)["wsade_m"], 1e-6)

@@ -1,12 +1,9 @@
 """The predictor as the flat vector that travels, and training it on many vehicles at once."""
 
-import os
 from collections import Counter
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import chain
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import jax
@@ -16,6 +13,7 @@ import optax
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from kerbline import traced
 from kerbline.federated import predictor as networks
 from kerbline.federated.config import Local, Network
 from kerbline.federated.data.windows import Windows
@@ -23,11 +21,10 @@ from kerbline.federated.predictor import Predictor
 from kerbline.federated.updates import Weights
 
 AT_ONCE = 5  # vehicles in one compiled call
-MANY = 3 * AT_ONCE
 LAST_RATE_FRACTION = 0.03
 LARGEST_GRADIENT = 2.0
 
-_THREADS = ThreadPoolExecutor(os.cpu_count())
+traced.register(Local)
 
 
 class Lesson(NamedTuple):
@@ -40,6 +37,7 @@ class Lesson(NamedTuple):
     proximal: np.float32 = np.float32(0)
 
 
+@jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Learner:
     network: Network
@@ -81,20 +79,25 @@ class Learner:
         return own[rng.integers(len(own), size=(self.local.steps, self.local.batch))]
 
     def train(self, lessons: Sequence[Lesson]) -> list[tuple[Weights, optax.OptState]]:
-        """How each vehicle's weights change, and its optimiser afterwards."""
-        return _in_groups(self._train, list(lessons))
+        """How each vehicle's weights change, and its optimiser afterwards. Up to `AT_ONCE` of
+        them: fewer are padded, so that one compilation serves all."""
+        padded = [*lessons, *[lessons[-1]] * (AT_ONCE - len(lessons))]
+        results = self._train(jax.tree.map(lambda *each: np.array(each), *padded))
+        leaves, shape = jax.tree.flatten(results)
+        rows = zip(*map(np.asarray, leaves), strict=True)
+        return [jax.tree.unflatten(shape, row) for row in rows][: len(lessons)]
 
     def losses(
         self, models: Sequence[Weights], windows: Windows
     ) -> Float[np.ndarray, "models windows"]:
-        return np.array(_in_groups(partial(self._losses, windows), list(models)))
+        return np.array([self._losses(model, windows) for model in models])
 
-    @partial(jax.jit, static_argnums=0)
+    @jax.jit
     def predictor(self, weights: Weights | Array) -> Predictor:
         zeros = jax.tree.map(jnp.zeros_like, networks.skeleton(self.network))
         return ravel_pytree(zeros)[1](jnp.asarray(weights))
 
-    @partial(jax.jit, static_argnums=0)
+    @jax.jit
     def structure(self, weights: Weights, probes: Windows) -> Float[Array, "probes structure"]:
         return jax.vmap(self.predictor(weights).structure)(probes)
 
@@ -103,7 +106,7 @@ class Learner:
 
         def descend(both: tuple[Any, optax.OptState], batch: Windows) -> tuple:
             weights, state = both
-            gradient = jax.grad(lambda at: networks.loss(self.predictor(at), batch))(weights)
+            gradient = jax.grad(lambda at: self._losses(at, batch).mean())(weights)
             gradient += lesson.proximal * (weights - lesson.start)
             direction, state = self.optimiser.update(gradient, state, weights)
             return (weights - lesson.rate * direction, state), None
@@ -111,26 +114,10 @@ class Learner:
         (weights, state), _ = jax.lax.scan(descend, lesson[:2], lesson.batches)
         return weights - lesson.start, state
 
-    @partial(jax.jit, static_argnums=0)
+    @jax.jit
     def _train(self, lessons: Lesson) -> tuple[Array, optax.OptState]:
         return jax.vmap(self.train_one)(lessons)
 
-    @partial(jax.jit, static_argnums=0)
-    def _losses(self, windows: Windows, models: Array) -> Array:
-        return jax.vmap(lambda model: networks.losses(self.predictor(model), windows))(models)
-
-
-def _in_groups(compiled: Callable, jobs: list) -> list:
-    """Groups of one size, padded, so that one compilation serves any number of jobs."""
-
-    def call(first: int) -> list:
-        group = jobs[first : first + AT_ONCE]
-        padded = group + group[-1:] * (AT_ONCE - len(group))
-        results = compiled(jax.tree.map(lambda *each: np.array(each), *padded))
-        leaves, shape = jax.tree.flatten(results)
-        rows = zip(*map(np.asarray, leaves), strict=True)
-        return [jax.tree.unflatten(shape, row) for row in rows][: len(group)]
-
-    # XLA keeps networks this small on one core, so many groups are spread over threads.
-    firsts = range(0, len(jobs), AT_ONCE)
-    return list(chain.from_iterable((_THREADS.map if len(jobs) > MANY else map)(call, firsts)))
+    @jax.jit
+    def _losses(self, weights: Weights | Array, windows: Windows) -> Float[Array, "windows"]:
+        return networks.losses(self.predictor(weights), windows)

@@ -7,76 +7,65 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
-from kerbline.federated import central, examples, storage
+from kerbline.federated import central, examples, measures, storage
 from kerbline.federated.assembly import assemble
-from kerbline.federated.config import CENTRALISED, FEDERATED, Study
+from kerbline.federated.config import CENTRALISED, is_federated
 from kerbline.federated.dag_channel import DagChannel
-from kerbline.federated.evaluation import Judge, detection
+from kerbline.federated.evaluation import HeldOut
 from kerbline.federated.predictor import Predictor, predict
 from kerbline.federated.preparation import Setup
 from kerbline.federated.simulation import Federation
 from kerbline.findings import DIVERGED, MODEL, Result
-from kerbline.privacy import gaussian
 
 CURVE_POINTS = 25
+RUNAWAY_M = 1000.0  # further than any road user travels in a window
 
 
 def run(setup: Setup, method: str, seed: int, advance: Callable[[float], None]) -> Result:
     """`advance` hears the fraction of training that is done."""
-    judge, study = Judge(setup), setup.study
-    if method in FEDERATED:
-        # The rules' products are too small for threads, which would only spin.
-        with TemporaryDirectory() as scratch, threadpool_limits(1, "blas"):
-            return _federated(setup, judge, assemble(setup, method, seed, Path(scratch)), advance)
+    held_out, study = HeldOut(setup), setup.study
+    if is_federated(method):
+        # A model that overflows is reported as diverged.
+        with TemporaryDirectory() as scratch, np.errstate(all="ignore"):
+            federation = assemble(setup, method, seed, Path(scratch))
+            return _federated(setup, held_out, federation, advance)
     if method == CENTRALISED:
         windows = examples.training(setup)
         members = central.train(study.central, study.network, windows, seed, advance)
-        return _judged(setup, judge, members)
-    return Result(judge.errors(judge.constant_velocity), {}, _notes(setup))
+        return _judged(setup, held_out, members)
+    return Result(held_out.errors(held_out.constant_velocity), {}, _notes(setup))
 
 
-def _judged(setup: Setup, judge: Judge, members: list[Predictor]) -> Result:
-    paths_m, study = predict(members, judge.windows), setup.study
-    if not np.isfinite(paths_m).all():
-        notes = _notes(setup) | {DIVERGED: "its predictions were no longer finite"}
-        return Result({DIVERGED: 1.0}, {}, notes)
-    metrics = judge.errors(paths_m)
+def _judged(setup: Setup, held_out: HeldOut, members: list[Predictor]) -> Result:
+    paths_m, study = predict(members, held_out.windows), setup.study
+    metrics = held_out.errors(paths_m)
+    if not metrics["wsade_m"] < RUNAWAY_M:
+        cause = f"its predictions were off by more than {RUNAWAY_M:,.0f} m, or no longer finite"
+        return Result({DIVERGED: 1.0}, {}, _notes(setup) | {DIVERGED: cause})
     if study.attack.kind == "backdoor":
-        metrics["backdoor_shift_m"] = judge.backdoor_shift_m(members)
+        metrics["backdoor_shift_m"] = held_out.backdoor_shift_m(members)
     model = storage.Model(members, study.network, setup.frame_s, setup.annotated)
-    return Result(
-        metrics, {"scenes": judge.scenes(paths_m)}, _notes(setup), storage.to_bytes(model)
-    )
+    tables = {"scenes": held_out.scenes(paths_m), "crowds": held_out.by_crowd(paths_m)}
+    return Result(metrics, tables, _notes(setup), storage.to_bytes(model))
 
 
 def _federated(
-    setup: Setup, judge: Judge, federation: Federation, advance: Callable[[float], None]
+    setup: Setup, held_out: HeldOut, federation: Federation, advance: Callable[[float], None]
 ) -> Result:
-    learner, channel, curve = federation.clients.learner, federation.channel, []
-
-    def measure() -> None:
-        paths_m = predict([learner.predictor(federation.model)], judge.windows)
-        curve.append({"time_s": float(federation.clock.now), **judge.errors(paths_m)})
-
-    def watch() -> None:
-        if len(curve) <= federation.progress * CURVE_POINTS and federation.progress < 1:
-            measure()
-            advance(federation.progress)
-
-    measure()
-    with np.errstate(all="ignore"):  # a model that runs away is reported as diverged
-        federation.run(watch)
-        measure()
-        result = _judged(setup, judge, [learner.predictor(federation.model)])
+    study, channel = setup.study, federation.channel
+    curve = _trained(federation, held_out, advance)
+    result = _judged(setup, held_out, [federation.clients.learner.predictor(federation.model)])
     updates = pl.DataFrame(federation.log, infer_schema_length=None).with_row_index("number")
-    result.tables.update(updates=updates, curve=pl.DataFrame(curve))
+    result.tables.update(updates=updates, curve=curve)
     result.notes.update(rounds=federation.version, idle_rounds=federation.idle_rounds)
     if DIVERGED not in result.metrics:
-        result.metrics.update(detection(updates) | _epsilons(federation, updates))
-        result.metrics["simulated_time_s"] = float(federation.clock.now)
-        result.metrics.update(_time_to_target(setup.study, result.tables["curve"]))
+        result.metrics.update(
+            measures.detection(updates),
+            **measures.epsilons(study.privacy, updates, federation.design.ledger),
+            simulated_time_s=float(federation.clock.now),
+            **measures.to_target(study.federation, curve),
+        )
     if isinstance(channel, DagChannel):
         if channel.rows:
             result.tables["dag"] = pl.DataFrame(channel.rows, infer_schema_length=None)
@@ -85,28 +74,25 @@ def _federated(
     return result
 
 
-def _time_to_target(study: Study, curve: pl.DataFrame) -> dict[str, float]:
-    """When the error first fell to the target, between two measurements. Absent if never."""
-    error, time_s = curve["relative_wsade"].to_numpy(), curve["time_s"].to_numpy()
-    target = study.federation.target_error
-    if not (reached := np.flatnonzero(error <= target)).size:
-        return {}
-    crossing = [reached[0], max(reached[0] - 1, 0)]
-    return {"time_to_target_s": float(np.interp(target, error[crossing], time_s[crossing]))}
+def _trained(
+    federation: Federation, held_out: HeldOut, advance: Callable[[float], None]
+) -> pl.DataFrame:
+    """Run the federation, and give its learning curve."""
+    learner, curve = federation.clients.learner, []
 
+    def measure() -> None:
+        paths_m = predict([learner.predictor(federation.model)], held_out.windows)
+        curve.append({"time_s": float(federation.clock.now), **held_out.errors(paths_m)})
 
-def _epsilons(federation: Federation, updates: pl.DataFrame) -> dict[str, float]:
-    """For the vehicle that sent most."""
-    privacy, sent = federation.study.privacy, updates.drop_nulls("sent_s")["vehicle"].to_numpy()
-    most = int(np.bincount(sent, minlength=1).max())
-    noises = {"epsilon_spent_max": privacy.update_noise}
-    if federation.design.ledger:
-        noises["attention_epsilon_max"] = privacy.attention_noise
-    return {
-        name: gaussian.epsilon(noise, most, privacy.delta)
-        for name, noise in noises.items()
-        if noise
-    }
+    def watch() -> None:
+        if len(curve) <= federation.progress * CURVE_POINTS and federation.progress < 1:
+            measure()
+            advance(federation.progress)
+
+    measure()
+    federation.run(watch)
+    measure()
+    return pl.DataFrame(curve)
 
 
 def _notes(setup: Setup) -> dict[str, Any]:

@@ -1,13 +1,12 @@
 """The trajectory predictor: graph attention over neighbours, correcting constant velocity."""
 
-from functools import partial
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
+from kerbline import traced
 from kerbline.federated.config import Network
 from kerbline.federated.data.windows import (
     AHEAD,
@@ -19,9 +18,12 @@ from kerbline.federated.data.windows import (
 )
 from kerbline.learn.gat import GraphAttention
 from kerbline.learn.layers import SMALL, Dense
+from kerbline.world.streams import Purpose, stream
 
 OWN_FEATURES = 3 * (SEEN - 1) + 2 + CONTEXT_FEATURES
 PREDICTED_AT_ONCE = 2048
+
+traced.register(Network)
 
 
 class Predictor(eqx.Module):
@@ -32,7 +34,6 @@ class Predictor(eqx.Module):
     answer: Dense
     hidden: list[Dense]
     output: Dense  # last, so that it ends the flat vector of weights
-    dropout: float = eqx.field(static=True)
 
     def __init__(self, network: Network, *, key: PRNGKeyArray) -> None:
         wide, narrow = network.width, network.attention_width
@@ -44,14 +45,16 @@ class Predictor(eqx.Module):
         self.answer = Dense(narrow, wide, key=keys[4])
         self.output = Dense(wide, 2 * AHEAD * 2, SMALL, key=keys[5])
         self.hidden = [Dense(wide, wide, key=key) for key in keys[6:]]
-        self.dropout = network.dropout
 
-    def __call__(self, window: Windows, *, key: PRNGKeyArray | None = None) -> Float[Array, "6 2"]:
+    def __call__(
+        self, window: Windows, dropout: float = 0.0, *, key: PRNGKeyArray | None = None
+    ) -> Float[Array, "6 2"]:
+        """Dropout needs a key."""
         agent, gathered, _ = self._look_around(window)
         signal = agent + self.answer(gathered)
         for depth, layer in enumerate(self.hidden):
             layer_key = None if key is None else jax.random.fold_in(key, depth)
-            kept = eqx.nn.Dropout(self.dropout)(signal, key=layer_key, inference=key is None)
+            kept = eqx.nn.Dropout(dropout)(signal, key=layer_key, inference=key is None)
             signal += jax.nn.silu(layer(kept))
         # One correction to each step is in metres, and one grows with the speed.
         plain, scaled = self.output(signal).reshape(2, AHEAD, 2)
@@ -65,8 +68,10 @@ class Predictor(eqx.Module):
 
     def _look_around(self, window: Windows) -> tuple[Array, Array, Array]:
         swerve_m = (window.steps_m - jnp.array([[window.pace_m, 0.0]])) * window.stepped[:, None]
-        speed = jnp.array([jnp.arcsinh(2 * window.pace_m), window.pace_m / 3])
-        own = jnp.arcsinh(swerve_m / JITTER_M).ravel(), window.stepped, speed, window.context
+        # Fused into the concatenation, the arcsinh would not be vectorised.
+        squashed = jnp.arcsinh(jnp.append(swerve_m / JITTER_M, 2 * window.pace_m))
+        swerve, speed = jnp.split(jax.lax.optimization_barrier(squashed), [swerve_m.size])
+        own = swerve, window.stepped, speed, window.pace_m[None] / 3, window.context
         agent = jax.nn.silu(self.embed_agent(jnp.concatenate(own)))
         # Each neighbour is embedded as this agent sees it.
         question = self.ask(agent)[None]
@@ -77,28 +82,24 @@ class Predictor(eqx.Module):
         return agent, gathered, weights
 
 
-@partial(jax.jit, static_argnums=0)
+@jax.jit
 def untrained(network: Network, key: PRNGKeyArray) -> Predictor:
     return Predictor(network, key=key)
 
 
 def skeleton(network: Network) -> Predictor:
     """A predictor's shapes, with no values."""
-    return jax.eval_shape(lambda: Predictor(network, key=jax.random.key(0)))
+    return jax.eval_shape(lambda: untrained(network, stream(0, Purpose.POLICY)))
 
 
 def losses(
-    predictor: Predictor, windows: Windows, key: PRNGKeyArray | None = None
+    predictor: Predictor, windows: Windows, dropout: float = 0.0, key: PRNGKeyArray | None = None
 ) -> Float[Array, "windows"]:
     """Each window's part in the WSADE, rounded off near zero, where a distance has no gradient."""
     keys = None if key is None else jax.random.split(key, len(windows.pace_m))
-    paths_m = jax.vmap(lambda window, key: predictor(window, key=key))(windows, keys)
+    paths_m = jax.vmap(lambda window, key: predictor(window, dropout, key=key))(windows, keys)
     squared_m2 = jnp.square(paths_m - windows.future_m).sum(axis=-1)
     return (windows.weight * jnp.sqrt(squared_m2 + 1e-4)).mean(axis=-1)
-
-
-def loss(predictor: Predictor, windows: Windows, key: PRNGKeyArray | None = None) -> Array:
-    return losses(predictor, windows, key).mean()
 
 
 def predict(members: list[Predictor], windows: Windows) -> Float[np.ndarray, "windows 6 2"]:

@@ -2,25 +2,21 @@
 
 import math
 from collections.abc import Sequence
-from functools import lru_cache
-from pathlib import Path
+from dataclasses import dataclass, field
+from hashlib import sha256
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from kerbline.errors import InputError
-from kerbline.federated.config import FEDERATED, Study
+from kerbline.federated import sources
+from kerbline.federated.config import Study, is_federated
 from kerbline.federated.data import shards, tracks
 from kerbline.federated.data.tracks import Tracks
 from kerbline.federated.data.windows import AHEAD, NEIGHBOUR_FEATURES, SEEN, with_a_future
-from kerbline.world.city import City, built_in_city, traced_city
-from kerbline.world.config import Traffic
+from kerbline.world.city import City
 from kerbline.world.fleet import Fleet
-from kerbline.world.formats import trace_of
-from kerbline.world.formats.apolloscape import is_apolloscape, read_apolloscape
-from kerbline.world.formats.traces import inputs_of
-from kerbline.world.traffic import simulate_grid
 
 FEWEST_WINDOWS = 4  # for each vehicle
 MOST_FEATURES = 500_000_000  # 2 GB
@@ -29,11 +25,13 @@ ROWS_KEPT, STRETCH_FRAMES = 300_000, 60
 OTHER = 5  # the type of agent that is not scored
 
 
-class Part(NamedTuple):
-    """Tracks, and the rows at which windows end."""
+@dataclass(frozen=True)
+class Part:
+    """Tracks, and the rows at which windows end. Its digest lets cells share those windows."""
 
-    rows: pl.DataFrame
-    ends: np.ndarray
+    rows: pl.DataFrame = field(compare=False)
+    ends: np.ndarray = field(compare=False)
+    digest: bytes
 
 
 class Setup(NamedTuple):
@@ -50,45 +48,15 @@ class Setup(NamedTuple):
 
 def set_up(study: Study, methods: tuple[str, ...], seeds: Sequence[int]) -> dict[int, Setup]:
     _check_size(study)
-    federated = bool(FEDERATED.keys() & methods)
+    federated = any(map(is_federated, methods))
     traffic, setups = study.traffic, {}
-    found, city = _read(traffic, federated, _stamps(traffic)) if traffic.trace else (None, None)
+    found, city = sources.from_files(traffic, federated) if traffic.trace else (None, None)
     shared = _windowed(study, found) if found else None
     for seed in seeds:
-        setups[seed] = shared or _windowed(study, _built_in_tracks(traffic, seed))
+        setups[seed] = shared or _windowed(study, sources.grid_tracks(traffic, seed))
         if federated:
             setups[seed] = _with_vehicles(setups[seed], city, seed)
     return setups
-
-
-def _stamps(traffic: Traffic) -> tuple:
-    """What changes when the trace's files do."""
-    path = Path(traffic.trace or "")
-    files = inputs_of(path) if path.exists() else []
-    return tuple((file, file.stat().st_mtime_ns, file.stat().st_size) for file in files)
-
-
-@lru_cache(maxsize=1)  # the points of a sweep share their traffic
-def _read(traffic: Traffic, federated: bool, stamps: tuple) -> tuple[Tracks, City | None]:
-    """The trace's own vehicles are the clients, where its area holds half as many as asked for."""
-    path = Path(traffic.trace or "")
-    if not traffic.reader and is_apolloscape(path):
-        return Tracks(read_apolloscape(path)), None
-    trace = trace_of(traffic)
-    assert trace is not None
-    found, city = tracks.from_trace(trace), traced_city(traffic, trace) if federated else None
-    return found, city if city and 2 * city.facts["mean_users"] >= traffic.vehicles else None
-
-
-@lru_cache(maxsize=32)
-def _built_in_tracks(traffic: Traffic, seed: int) -> Tracks:
-    rng = np.random.default_rng(seed)
-    return tracks.from_trace(
-        simulate_grid(traffic.grid, traffic.vehicles, traffic.area_side_m, rng)
-    )
-
-
-_built_in_city = lru_cache(maxsize=32)(built_in_city)
 
 
 def _windowed(study: Study, found: Tracks) -> Setup:
@@ -113,11 +81,12 @@ def _part(rows: pl.DataFrame, most_windows: int) -> Part:
     )
     ends = with_a_future(rows)
     ends = ends[rows["kind"].to_numpy()[ends] != OTHER]
-    return Part(rows, np.sort(np.random.default_rng(0).permutation(ends)[:most_windows]))
+    ends = np.sort(np.random.default_rng(0).permutation(ends)[:most_windows])
+    return Part(rows, ends, sha256(rows.hash_rows().to_numpy().tobytes() + ends.tobytes()).digest())
 
 
 def _with_vehicles(setup: Setup, traced: City | None, seed: int) -> Setup:
-    study, (rows, ends) = setup.study, setup.training
+    study, rows, ends = setup.study, setup.training.rows, setup.training.ends
     count, own = study.traffic.vehicles, study.rsu.windows
     if len(ends) < own + FEWEST_WINDOWS * count:
         raise InputError(
@@ -127,7 +96,7 @@ def _with_vehicles(setup: Setup, traced: City | None, seed: int) -> Setup:
     rng = np.random.default_rng([seed, 1])
     rsu_windows, rest = np.split(rng.permutation(len(ends)), [own])
     dealt = shards.split(rows[ends[rest]], study.data.split, count, rng)
-    city = traced or _built_in_city(study.traffic, seed)
+    city = traced or sources.grid_city(study.traffic, seed)
     both = zip(city.training[:4], city.held_out[:4], strict=True)
     occupant, xy_m, velocity_m_s, in_area = map(np.concatenate, both)
     return setup._replace(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kerbline.federated.config import CENTRALISED, FEDERATED, Study
+from kerbline.federated.config import CENTRALISED, Study, is_federated
 from kerbline.findings import Evidence, Metric
 from kerbline.findings.comparison import Comparison
 from kerbline.findings.verdict import lowest
@@ -10,21 +10,24 @@ from kerbline.findings.verdict import lowest
 HEADLINE = "Weighted average displacement error (m)"
 CAVEAT = (
     "WSADE and WSFDE weight vehicles 0.20, pedestrians 0.58 and cyclists 0.22, or the types that "
-    "occur in those proportions. The AUC needs attackers. Time to target counts only the seeds "
-    "that reached it."
+    "occur in those proportions. The AUC needs attackers. Time and rounds to target count only "
+    "the seeds that reached it."
 )
 PAIRING = "data, first model, vehicles and attackers"
 WSADE = Metric("wsade_m", "WSADE (m)", 3)
+RELATIVE = Metric("relative_wsade", "Over constant velocity", 3)
+SIMULATED_TIME = Metric("simulated_time_s", "Simulated time (s)", 0)
 TIME_TO_TARGET = Metric("time_to_target_s", "Time to target (s)", 0)
 METRICS = (
     WSADE,
     Metric("wsfde_m", "WSFDE (m)", 3),
-    Metric("relative_wsade", "Over constant velocity", 3),
+    RELATIVE,
     Metric("detection_auc", "Detection AUC", 3),
     Metric("honest_rejected_rate", "Honest updates refused", 3),
     Metric("backdoor_shift_m", "Backdoor (m)", 2),
-    Metric("simulated_time_s", "Simulated time (s)", 0),
+    SIMULATED_TIME,
     TIME_TO_TARGET,
+    Metric("rounds_to_target", "Rounds to target", 0),
     Metric("epsilon_spent_max", "Epsilon of updates", 1),
     Metric("attention_epsilon_max", "Epsilon of reported attention", 1),
 )
@@ -32,6 +35,7 @@ PURPOSES = {
     "reputation": "Asynchronous, through the DAG ledger. The RSU recomputes each update's "
     "structure, and keeps a record of its sender's norms, likeness, harm and response.",
     "reputation-paper": "The paper's rule: structural reputation from what vehicles report.",
+    "reputation-paper-ddpg": "The paper's whole scheme: its rule, with vehicles chosen by DDPG.",
     "reputation-ddpg": "reputation, with vehicles chosen by DDPG as it learns.",
     "reputation-greedy": "reputation, with the vehicles chosen whose reward is now highest.",
     "fedavg": "The mean of each round's updates, weighted by the vehicles' data.",
@@ -55,7 +59,7 @@ PURPOSES = {
 
 def verdict(comparison: Comparison) -> list[str]:
     methods = comparison.methods
-    references = (CENTRALISED,) if FEDERATED.keys() & methods else ()
+    references = (CENTRALISED,) if any(map(is_federated, methods)) else ()
     sentences = lowest(comparison, WSADE, "WSADE", references, unit=" m")
     for method, cells in comparison.results.items():
         idle, rounds = (
@@ -84,7 +88,7 @@ def facts(study: Study, evidence: Evidence) -> dict[str, str]:
         + " All seeds share this data, so the intervals do not cover other data."
         * bool(traffic.trace)
     }
-    if FEDERATED.keys() & evidence.notes.keys():
+    if any(map(is_federated, evidence.notes)):
         found |= _federation(study, notes["fleet_is_traced"])
     return found
 

@@ -54,23 +54,26 @@ class Greedy:
         pass
 
 
-def may_join(
-    xy_m: Float[np.ndarray, "vehicles 2"], members: Bool[np.ndarray, "vehicles"], radius_m: float
-) -> Bool[np.ndarray, "vehicles"]:
-    """Eqs. 26-27: with which vehicle added would all lie within the radius of their centroid?"""
-    points = xy_m[:, 0] + 1j * xy_m[:, 1]
-    centroid = (points[members].sum() + points) / (members.sum() + 1)
-    farthest_m = np.abs(points[members] - centroid[:, None]).max(axis=1, initial=0.0)
-    return ~members & (np.maximum(farthest_m, np.abs(points - centroid)) <= radius_m)
-
-
 def pick(
     scores: Each, free: np.ndarray, busy: np.ndarray, xy_m: np.ndarray, count: int, radius_m: float
 ) -> list[int]:
     """Up to `count` of the free vehicles, best first, each keeping the radius constraint."""
-    members = busy.copy()
+    points = (xy_m[:, 0] + 1j * xy_m[:, 1]).tolist()  # too few for NumPy to pay
+    members = [points[vehicle] for vehicle in np.flatnonzero(busy)]
+    ranked = np.argsort(-scores, kind="stable")
+    queue = ranked[(free & ~busy)[ranked]].tolist()
     chosen: list[int] = []
-    while len(chosen) < count and (allowed := free & may_join(xy_m, members, radius_m)).any():
-        chosen.append(int(np.where(allowed, scores, -np.inf).argmax()))
-        members[chosen[-1]] = True
+    while len(chosen) < count:
+        best = next((each for each in queue if _together([points[each], *members], radius_m)), None)
+        if best is None:
+            break
+        queue.remove(best)
+        chosen.append(best)
+        members.append(points[best])
     return chosen
+
+
+def _together(points: list[complex], radius_m: float) -> bool:
+    """Eqs. 26-27: whether all lie within the radius of their centroid."""
+    centroid = sum(points) / len(points)
+    return all(abs(point - centroid) <= radius_m for point in points)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import simpy
+from threadpoolctl import threadpool_limits
 
 from kerbline.federated.channel import Channel
 from kerbline.federated.clients import Clients, Job
@@ -47,7 +48,9 @@ class Federation:
         native = self.design.asynchronous
         asynchronous = native if schedule == "native" else schedule == "asynchronous"
         self.buffer_size = 1 if asynchronous and not self.design.buffered else self.study.per_round
-        self.clock.run(self.clock.process(self._freely() if asynchronous else self._in_rounds()))
+        process = self.clock.process(self._freely() if asynchronous else self._in_rounds())
+        with threadpool_limits(1, "blas"):  # on products this small, threads would only spin
+            self.clock.run(process)
 
     @property
     def progress(self) -> float:
@@ -85,7 +88,7 @@ class Federation:
         while True:
             now = self._now()
             free = now.able & ~self.busy
-            if free.any() and pick(now.stay_s, free, self.busy, now.xy_m, 1, radius_m):
+            if pick(now.stay_s, free, self.busy, now.xy_m, 1, radius_m):
                 break
             yield self.clock.timeout(self.frame_s)
         rest = np.minimum((len(self.log) - self.last_job) / vehicles, MOST_REST)

@@ -8,8 +8,6 @@ import polars as pl
 from kerbline.errors import InputError
 from kerbline.federated.data import tracks
 from kerbline.federated.data.windows import AHEAD, SEEN, cut
-from kerbline.federated.predictor import predict
-from kerbline.federated.storage import Model
 from kerbline.world.formats.apolloscape import read_apolloscape
 
 
@@ -32,8 +30,13 @@ def read_sequences(path: Path) -> pl.DataFrame:
     return rows.with_columns(recording=np.take(lasts, np.searchsorted(lasts, rows["frame"])))
 
 
-def continued(model: Model, sequences: pl.DataFrame) -> pl.DataFrame:
+def continued(model_path: Path, sequences: pl.DataFrame) -> pl.DataFrame:
     """A row for each agent of a sequence's last frame, in each of the six frames that follow."""
+    # JAX takes a second to import, and wrong input should not wait for it.
+    from kerbline.federated.predictor import predict
+    from kerbline.federated.storage import load
+
+    model = load(model_path)
     ends = np.flatnonzero(sequences["frame"] == sequences["recording"])
     seen = sequences if model.annotated else tracks.unannotated(sequences)
     placed = cut(seen, ends, model.network.neighbours)
