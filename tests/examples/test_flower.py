@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -15,8 +16,11 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "flower" / "run.py"
 
 
 def working_in(folder):
-    folders = (os.path.realpath(link, strict=False) for link in Path("/proc").glob("[0-9]*/cwd"))
-    return sum(each.startswith(str(folder)) for each in folders)
+    processes = 0
+    for process in Path("/proc").iterdir():
+        with suppress(OSError):
+            processes += (process / "cwd").readlink().is_relative_to(folder)
+    return processes
 
 
 def wait_until(condition):

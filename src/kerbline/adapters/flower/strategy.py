@@ -64,6 +64,8 @@ class ReputationStrategy(FedAvg):
         self, server_round: int, replies: Iterable[Message]
     ) -> tuple[ArrayRecord, MetricRecord]:
         """If no update is accepted, the model stays as it is."""
+        if not hasattr(self, "_layout"):
+            raise InputError("Call `configure_train` first: updates are judged against its arrays.")
         contents, weights = self._contents(replies, is_train=True), self._layout.weights
         verdicts: dict[int, Verdict] = {}
         buffers: dict[int, Arrays] = {}
@@ -124,8 +126,8 @@ class ReputationStrategy(FedAvg):
         aggregate: Callable[[list[RecordDict], str], MetricRecord],
         contents: Sequence[RecordDict],
     ) -> MetricRecord:
-        reports = contents and comparable(contents, self.weighted_by_key)
-        return aggregate(list(reports), self.weighted_by_key) if reports else MetricRecord()
+        reports = comparable(contents, self.weighted_by_key) if contents else []
+        return aggregate(reports, self.weighted_by_key) if reports else MetricRecord()
 
 
 def _arrays(content: RecordDict) -> ArrayRecord:

@@ -28,13 +28,14 @@ LARGEST_CLAIM = 2  # of samples, in medians of a round's claims
 SHORTENED = 2.0  # in usual lengths, for the long update of a client with much data
 SKETCH = 4096  # numbers kept for each client, however large the model
 LEAST_RESPONSE = 0.3  # training gives about 1, noise 0 and a flipped sign -1
+LOWEST_USUAL = -2.0  # rise, in standard errors: to help less than others do is no harm
 FEWEST_SAMPLES = 16  # whose spread is worth measuring
 MOST_RISE = 24.0  # in standard errors, when they are estimated
-NEGLIGIBLE = 0.02  # of the first loss
+LEAST_LOSS = 0.02  # of the first, so that rises near a loss of zero are not magnified
 
 
 class PeerReputation:
-    """A rule for updates that all began at the present model. `losses` gives one loss for each
+    """It judges updates that all began at the present model. `losses` gives one loss for each
     of the verifier's samples, or just their mean."""
 
     def __init__(self, losses: Callable[[Weights], np.ndarray], limits: Defence = LIMITS) -> None:
@@ -43,11 +44,11 @@ class PeerReputation:
         self.signs = np.empty(0)
         self.first_loss = self.longest_usual = 0.0
 
-    def __call__(self, model: Weights, updates: Sequence[Update], progress: float = 0) -> Decision:
+    def __call__(self, model: Weights, updates: Sequence[Update]) -> Decision:
         """The new model is a weighted mean of the accepted ones, which are clipped."""
         suspects = self.judge.suspects
         peers = np.array([update.vehicle not in suspects for update in updates])
-        peers |= not peers.any()
+        peers |= not peers.any()  # they say what is usual
         claims, lengths = capped([u.windows for u in updates]), self._lengths(updates, peers)
         # More data means more steps. A liar gains nothing, since it could have sent less itself.
         shortening = np.minimum(lengths / SHORTENED, claims / np.median(claims)).clip(1)
@@ -67,10 +68,11 @@ class PeerReputation:
         self, model: Weights, updates: Sequence[Update], lengths: Each, peers: np.ndarray
     ) -> Evidence:
         rises = self._rises(model, updates, 1 / np.maximum(lengths / self.limits.longest, 1))
-        unmeasurable, rises = ~np.isfinite(rises), np.nan_to_num(rises, posinf=0, neginf=0)
+        measured = np.isfinite(rises)
+        rises = np.where(measured, rises, 0)
         usual = np.median(rises[peers])
         allowance = self.swings.allowance(updates, rises, self.judge.suspects)
-        harm = np.where(unmeasurable, np.inf, (rises - max(usual, 0)) / allowance)
+        harm = np.where(measured, (rises - max(usual, LOWEST_USUAL)) / allowance, np.inf)
 
         base = self._sketch(model)
         sketches = [replace(u, change=self._sketch(u.change), base=base) for u in updates]
@@ -83,7 +85,8 @@ class PeerReputation:
             _closeness(self.habits.cosines(sketches, np.zeros_like(base))),
             _closeness(directions @ directions.T * (1 - np.eye(len(updates)))),
         )
-        return Evidence(lengths, np.ones(len(updates)), harm, response, likeness, twins)
+        skew = np.ones(len(updates))  # the layers are not known
+        return Evidence(lengths, skew, harm, response, likeness, twins)
 
     def _lengths(self, updates: Sequence[Update], peers: np.ndarray) -> Each:
         lengths = np.array([np.linalg.norm(update.change) for update in updates], float)
@@ -112,7 +115,7 @@ class PeerReputation:
         loss, rise = abs(before.mean()), whole.mean(axis=1)
         self.first_loss = self.first_loss or loss
         curvature = 4 * np.abs(rise - 2 * rises_at(clipping / 2).mean(axis=1))
-        variance = curvature * (loss + NEGLIGIBLE * self.first_loss)
+        variance = curvature * (loss + LEAST_LOSS * self.first_loss)
         return MOST_RISE * rise / np.hypot(np.sqrt(variance) + 1e-30, rise)
 
     def _sketch(self, weights: Weights) -> np.ndarray:
