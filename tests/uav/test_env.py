@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kerbline.experiment import spec
-from kerbline.uav import baselines, budget, capacity, env, evaluation
+from kerbline.uav import baselines, budget, capacity, env, evaluation, measures
 from kerbline.uav.config import Scenario
+from kerbline.uav.episode import locate
 from kerbline.uav.links import link_snrs
 from kerbline.world.fleet import EMPTY
 
@@ -32,7 +33,7 @@ SCATTERED = parked(np.random.default_rng(0).uniform(0, 500, (SEATS, 2)))
 def tasks_of(scenario, fleet, policy, episodes):
     played = evaluation.play(scenario, fleet, policy, episodes, key())
     names = [str(seat) for seat in range(scenario.traffic.vehicles)]
-    return evaluation.task_table(scenario, fleet, names, played)
+    return measures.task_table(scenario, fleet, names, played)
 
 
 def slots_in_each_stage(slots, seat=0):
@@ -82,7 +83,7 @@ def test_an_episodes_energy_is_totalled_by_kind_with_hovering_apart():
     scenario, episode = Scenario(episode_s=2, uav={"hover_power_w": 200}), scripted(TASK)
     slots = roll_out(scenario, parked([OVER_RSU]), episode, constant(split=0.3))
     played = jax.tree.map(lambda leaf: leaf[None], evaluation.Played(episode, slots))
-    totals = evaluation.episode_table(scenario, played).row(0, named=True)
+    totals = measures.episode_table(scenario, played).row(0, named=True)
     assert totals["vehicles_transmit_j"] == pytest.approx(4 * 0.02 * 0.1995, rel=1e-3)
     assert (totals["transmit_j"], totals["compute_j"]) == pytest.approx((0.06, 32), rel=1e-4)
     assert (totals["hover_j"], totals["budget_kept"]) == (400, True)
@@ -107,7 +108,7 @@ def test_positions_are_interpolated_to_the_slot():
     fleet.velocity_m_s[:] = [10, 0]
     fleet.xy_m[:, 0, 0] += 10 * np.arange(100)
     episode = scripted(TASK)._replace(first_frame=jnp.array(3))
-    assert env.locate(SHORT, fleet, episode, jnp.array(77))[1][0, 0] == pytest.approx(145.4)
+    assert locate(SHORT, fleet, episode, jnp.array(77))[1][0, 0] == pytest.approx(145.4)
 
 
 def test_an_idle_system_meets_the_bound_of_the_papers_table():

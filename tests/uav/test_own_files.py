@@ -56,7 +56,7 @@ def first_episode(setup, policy):
             update={"evaluation": setup.study.evaluation.model_copy(update={"episodes": 1})}
         )
     )
-    return methods.judge(setup, agent.moved(policy, setup.study.scenario), 0)[1]
+    return methods.judge(setup, policy, 0).tables
 
 
 def test_own_tasks_arrive_as_written_and_wait_their_turn(prepared):

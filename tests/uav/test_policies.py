@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from kerbline.uav import agent, baselines, critics, env, features, methods, scheduling
 from kerbline.uav.config import LEARNERS, Study
 from kerbline.uav.preparation import prepare
+from kerbline.uav.training import TrainingWorld
 
 SEATS = 8
 STUDY = Study(traffic={"vehicles": SEATS}, episode_s=4, tasks={"mean_gap_s": 0.05})
@@ -111,7 +112,7 @@ def test_the_parts_of_the_reward_sum_to_the_tasks_on_time_less_a_constant():
 
 def test_the_critics_foresee_the_reward_and_cost_that_the_environment_pays():
     fleet = jax.device_put(parked(np.random.default_rng(0).uniform(0, 500, (SEATS, 2))))
-    world = agent.TrainingWorld(fleet, jnp.array(0.7), SCENARIO, None)
+    world = TrainingWorld(fleet, jnp.array(0.7), SCENARIO, None)
     judges = critics.Critics(SCENARIO, STUDY.network, False, 1, world.price, key=key())
     unlearned = jax.tree.map(lambda leaf: leaf * (leaf.ndim == 0), judges)
 
@@ -123,7 +124,7 @@ def test_the_critics_foresee_the_reward_and_cost_that_the_environment_pays():
             jnp.append(feedback.reward, feedback.excess),
         )
 
-    start = jax.jit(agent.TrainingWorld.reset)(world, key())
+    start = jax.jit(TrainingWorld.reset)(world, key())
     foreseen, paid = jax.device_get(jax.lax.scan(slot, start, jax.random.split(key(), 200))[1])
     assert foreseen == pytest.approx(paid, abs=1e-4)
     assert (paid[:, :SEATS] > 0.5).sum() > 10

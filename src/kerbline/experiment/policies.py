@@ -1,21 +1,20 @@
-"""Using a trained offloading policy outside its run."""
+"""Using an offloading policy outside a run."""
 
 from collections.abc import Callable, Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from kerbline.errors import InputError
 from kerbline.experiment import spec
-from kerbline.experiment.execution import set_up
+from kerbline.experiment.compilation import cache_compilations
 from kerbline.experiment.folder import Run, open_run
 from kerbline.parked import config as parked
-from kerbline.parked import methods as parked_methods
-from kerbline.parked import storage as parked_storage
-from kerbline.parked.agent import LearnedPolicy as ParkedPolicy
-from kerbline.uav import agent, methods, storage
-from kerbline.uav.config import LEARNERS
+from kerbline.uav import config as uav
 
-Policy = Callable[[Any], Any]  # from its system's Observation to its Action
+Policy = Callable[..., Any]  # from its system's Observation to its Action
+
+LEARNERS = {"uav": tuple(uav.LEARNERS), "parked": parked.LEARNERS}
 
 
 def load_policy(
@@ -23,10 +22,12 @@ def load_policy(
 ) -> Policy:
     """A run's trained policy: by default its first learner's, on its first seed."""
     run = open_run(run)
-    if run.experiment.parts[0].system.name == "parked":
-        cell = run.cell("parked", parked.LEARNERS, method, seed, point)
-        return parked_storage.load(run.model_path(cell))
-    return storage.load(run.model_path(run.cell("uav", LEARNERS, method, seed, point)))
+    systems = [part.system.name for part in run.experiment.parts if part.system.name in LEARNERS]
+    named = [system for system in systems if method in LEARNERS[system]]
+    system = next(iter(named or systems), "uav")
+    path = run.model_path(run.cell(system, LEARNERS[system], method, seed, point))
+    cache_compilations()
+    return import_module(f"kerbline.{system}.storage").load(path)
 
 
 def evaluate(
@@ -43,16 +44,15 @@ def evaluate(
     """
     changes = {**(settings or {}), "first_seed": seed, "seeds": 1}
     changes |= {} if trace is None else {"traffic.trace": trace}
-    experiment = experiment or ("parked" if isinstance(policy, ParkedPolicy) else "uav")
-    system = spec.load(experiment, changes).parts[0].system.name
-    if system == "federated":
+    is_parked = type(policy).__module__.startswith("kerbline.parked.")
+    resolved = spec.load(experiment or ("parked" if is_parked else "uav"), changes)
+    (part, swept, study), *others = resolved.points
+    if len(resolved.parts) > 1:
+        raise InputError(f"{experiment} has several parts. Name an experiment with one system.")
+    if part.system.name not in LEARNERS:
         raise InputError("The federated system has no policy to evaluate. See `kerbline.predict`.")
-    resolved = spec.load(
-        experiment, changes | {"methods": ["equal" if system == "uav" else "fixed-ratio"]}
-    )
-    if resolved.parts[0].sweep:
-        raise InputError(f"Give {' and '.join(resolved.parts[0].sweep)} one value in `settings`.")
-    (setup,) = set_up(resolved).values()
-    if system == "parked":
-        return parked_methods.judge(setup, policy, seed).metrics
-    return methods.judge(setup, agent.moved(policy, setup.study.scenario), seed)[0]
+    if others:
+        raise InputError(f"Give {' and '.join(swept)} one value in `settings`.")
+    setup = part.system.preparation.set_up(study, (), [seed])[seed]
+    cache_compilations()
+    return import_module(f"kerbline.{part.system.name}.methods").judge(setup, policy, seed).metrics

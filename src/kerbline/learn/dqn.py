@@ -11,7 +11,7 @@ import optax
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from kerbline import traced
-from kerbline.learn import descent, replay
+from kerbline.learn import compiling, descent, replay
 from kerbline.learn.config import QLearning
 from kerbline.learn.descent import Trained
 
@@ -67,7 +67,7 @@ def train(
     return traced.with_weights(network, weights), errors
 
 
-@jax.jit
+@compiling.jit
 def _train(
     settings: QLearning, environment: Environment, network: Any, key: PRNGKeyArray
 ) -> tuple[Any, Array]:

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 
 from kerbline import traced
-from kerbline.learn import lagrange, replay, td3
+from kerbline.learn import compiling, lagrange, replay, td3
 from kerbline.learn.config import Training
 
 UPDATES_PER_STRETCH = 250
@@ -68,21 +68,16 @@ def train(
 ) -> Iterator[Progress]:
     """Episodes come from `world_key` alone, so that every learner can meet the same ones."""
     traced.register(type(training))
-    start = partial(_start, training, environment, actor, critics, world_key)
-    # Compiling takes half a gigabyte, so it comes before the replay is allocated.
-    state, observation = _reset(training, environment, world_key)
-    shapes = jax.eval_shape(start)._replace(state=state, observation=observation)
-    stretch = _stretch.lower(training, environment, shapes, 1, policy_key).compile()
-    carry = start()
+    reset = partial(_reset, training, environment, world_key)
+    carry = _start(training, environment, actor, critics, *reset(0))
     done = 0
     while done < training.updates:
         episode, step = divmod(done, environment.steps)
-        if step == 0:
-            episode_key = jax.random.fold_in(world_key, episode)
-            state, observation = _reset(training, environment, episode_key)
+        if episode and not step:
+            state, observation = reset(episode)
             carry = carry._replace(state=state, observation=observation)
         count = min(UPDATES_PER_STRETCH, environment.steps - step, training.updates - done)
-        carry, means = stretch(training, environment, carry, count, policy_key)
+        carry, means = _stretch(training, environment, carry, count, policy_key)
         done += count
         log = {name: float(mean) for name, mean in means.items()}
         # A copy, because the next stretch reuses the carry's memory.
@@ -94,26 +89,33 @@ def train(
         yield Progress(done, traced.with_weights(actor, weights), log)
 
 
-@jax.jit
-def _reset(training: Training, environment: Environment, key: PRNGKeyArray) -> tuple[Any, Any]:
-    return jax.vmap(environment.reset)(jax.random.split(key, training.environments))
+@compiling.jit
+def _reset(
+    training: Training, environment: Environment, key: PRNGKeyArray, episode: int
+) -> tuple[Any, Any]:
+    keys = jax.random.split(jax.random.fold_in(key, episode), training.environments)
+    return jax.vmap(environment.reset)(keys)
 
 
-@jax.jit
+@compiling.jit
 def _start(
-    training: Training, environment: Environment, actor: Any, critics: Any, key: PRNGKeyArray
+    training: Training,
+    environment: Environment,
+    actor: Any,
+    critics: Any,
+    state: PyTree,
+    observation: PyTree,
 ) -> _Carry:
-    """The state and observation are left for the first episode to fill."""
-    state, observation = jax.eval_shape(_reset, training, environment, key)
     action = jnp.zeros((training.environments, *environment.explored.shape))
     _, _, feedback, _ = jax.eval_shape(jax.vmap(environment.step), state, observation, action)
     example = td3.Transition(observation, action, feedback, observation)
     capacity = min(training.replay, training.updates * training.environments)
     learner, memory = td3.init(training, actor, critics), replay.empty(example, capacity)
-    return _Carry(learner, lagrange.init(training), memory, None, None, action, jnp.zeros((), int))
+    multiplier = lagrange.init(training)
+    return _Carry(learner, multiplier, memory, state, observation, action, jnp.zeros((), int))
 
 
-@partial(jax.jit, donate_argnums=2)
+@partial(compiling.jit, donate_argnums=2)
 def _stretch(
     training: Training, environment: Environment, carry: _Carry, count: int, key: PRNGKeyArray
 ) -> tuple[_Carry, dict[str, Array]]:

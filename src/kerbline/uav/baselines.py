@@ -6,7 +6,6 @@ import equinox as eqx
 import jax.numpy as jnp
 
 from kerbline.uav import env, scheduling
-from kerbline.uav.budget import sustainable_cpu
 from kerbline.uav.config import Scenario
 from kerbline.uav.env import Action, Observation
 
@@ -16,7 +15,7 @@ FULL_SPEED = 1.0
 class Equal(eqx.Module):
     """Equal shares, with every task sent whole to the RSU."""
 
-    scenario: Scenario = eqx.field(static=True)
+    scenario: Scenario
 
     def __call__(self, seen: Observation) -> Action:
         alike = jnp.ones_like(seen.left_s)
@@ -31,7 +30,7 @@ class Hgra(eqx.Module):
     tasks are at the RSU. Shares go by remaining work over remaining time.
     """
 
-    scenario: Scenario = eqx.field(static=True)
+    scenario: Scenario
     threshold: float
 
     def __call__(self, seen: Observation) -> Action:
@@ -54,13 +53,13 @@ class Deadline(eqx.Module):
     The UAV hovers, and its CPU runs at the speed that the budget sustains.
     """
 
-    scenario: Scenario = eqx.field(static=True)
+    scenario: Scenario
     slack_weight: float = 0.5
     wait_filled: float = 1.0
     slack_spent: float | None = None  # the most of a task's slack that its split may use
 
     def __call__(self, seen: Observation) -> Action:
-        scenario, uav_cpu = self.scenario, sustainable_cpu(self.scenario)
+        scenario, uav_cpu = self.scenario, self.scenario.uav.sustainable_cpu
         viable = scheduling.viable(scenario, seen, uav_cpu)
         work_s = seen.alone_s.sum(axis=0)
         rank = work_s + self.slack_weight * (seen.left_s - work_s)
@@ -70,13 +69,16 @@ class Deadline(eqx.Module):
         if self.slack_spent is not None:
             slack_s = scheduling.slack_s(scenario, seen, uav_cpu)
             room_s = jnp.minimum(room_s, self.slack_spent * slack_s)
-        all_on_uav_s = seen.alone_s[env.RSU_CPU] * scheduling.rsu_speed_up(scenario)
+        all_on_uav_s = seen.alone_s[env.RSU_CPU] * scenario.rsu_speed_up
         split = (room_s * uav_cpu - backlog_s[env.UAV_CPU]) / jnp.maximum(all_on_uav_s, 1e-9)
         share = scheduling.in_order(scenario, seen, rank, viable, uav_cpu)
         return Action(share, split.clip(0, 1), seen.site, jnp.array(FULL_SPEED))
 
 
-def candidates(scenario: Scenario, method: str) -> list[Equal | Hgra | Deadline]:
+Rule = Equal | Hgra | Deadline
+
+
+def candidates(scenario: Scenario, method: str) -> list[Rule]:
     """The variants of a rule. A run keeps the one that does best on the training stretch."""
     match method:
         case "hgra":

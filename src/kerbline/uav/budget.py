@@ -1,14 +1,16 @@
 """Holding a policy to the energy budget (C9) in every episode, and not just on average."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from kerbline import plugins
 from kerbline.uav import env, scheduling
 from kerbline.uav.config import Scenario
-from kerbline.uav.env import Action, Observation, Scalar
+from kerbline.uav.env import Action, Observation, Policy, Scalar
 
 # Left unspent, so that rounding cannot tip an episode over the budget.
 MARGIN = 1e-4
@@ -17,17 +19,27 @@ MARGIN = 1e-4
 class Guarded(eqx.Module):
     """A policy whose every action passes through `guard`."""
 
-    policy: Callable[[Observation], Action]
-    scenario: Scenario = eqx.field(static=True)
+    policy: Policy
+    scenario: Scenario
 
     @eqx.filter_jit
     def __call__(self, seen: Observation) -> Action:
         return guard(self.scenario, seen, self.policy(seen))[0]
 
 
-def sustainable_cpu(scenario: Scenario) -> float:
-    """The share of the UAV's CPU that uses up the budget."""
-    return min((scenario.uav.budget_w / scenario.uav.full_cpu_power_w) ** (1 / 3), 1.0)
+@dataclass(frozen=True)
+class guarded:  # noqa: N801
+    """A decorator, by which a user's policy asks for the guard."""
+
+    policy: Callable[..., Action]
+
+    def __call__(self, seen: Observation, scenario: Scenario) -> Action:
+        return guard(scenario, seen, plugins.given(self.policy, scenario=scenario)(seen))[0]
+
+
+def unwrapped(policy: Callable[..., Action]) -> tuple[Callable[..., Action], bool]:
+    """The policy without its guard, and whether it had one."""
+    return (policy.policy, True) if isinstance(policy, Guarded | guarded) else (policy, False)
 
 
 def guard(scenario: Scenario, seen: Observation, action: Action) -> tuple[Action, Scalar]:

@@ -7,12 +7,15 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from kerbline.uav.budget import sustainable_cpu
+from kerbline import traced
+from kerbline.learn import compiling
 from kerbline.uav.config import Scenario
 from kerbline.uav.links import link_rates, link_snrs
 from kerbline.world.fleet import EMPTY, Fleet
 from kerbline.world.streams import Purpose, stream
 from kerbline.world.tasks import uniform
+
+traced.register(Scenario)
 
 SAMPLES = 50_000
 
@@ -23,7 +26,7 @@ def offered_per_s(scenario: Scenario, fleet: Fleet) -> float:
 
 def processors_per_s(scenario: Scenario) -> float:
     """Mean tasks a second that both processors can compute within the budget."""
-    supply_hz = scenario.rsu.cpu_hz + sustainable_cpu(scenario) * scenario.uav.cpu_hz
+    supply_hz = scenario.rsu.cpu_hz + scenario.uav.sustainable_cpu * scenario.uav.cpu_hz
     return supply_hz / scenario.mean_task_cycles
 
 
@@ -50,7 +53,7 @@ def limits(scenario: Scenario, fleet: Fleet) -> dict[str, float]:
     return {name: float(value) for name, value in found.items()}
 
 
-@partial(jax.jit, static_argnums=0)
+@compiling.jit
 def _lone_tasks(
     scenario: Scenario,
     places_m: Float[Array, "samples 2"],

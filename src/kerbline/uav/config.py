@@ -5,7 +5,15 @@ from typing import Annotated, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from kerbline.learn.config import Training
-from kerbline.settings import Fraction, NonNegative, NonNegativeRange, Positive, Settings
+from kerbline.settings import (
+    Fraction,
+    NonNegative,
+    NonNegativeRange,
+    Positive,
+    Settings,
+    Static,
+    derived,
+)
 from kerbline.world.config import Radio, SiteTable, Tasks, TaskTable, Traffic
 
 STAGES = ("upload", "UAV CPU", "backhaul", "RSU CPU")
@@ -24,7 +32,7 @@ class Uav(Settings):
     altitude_m: float = Field(50.0, ge=1, le=100_000)
     top_speed_m_s: NonNegative = 25.0
     sites_per_side: int = Field(5, ge=1, le=31)
-    sites_m: tuple[Place, ...] | None = Field(None, min_length=1, max_length=MOST_SITES)
+    sites_m: Static[tuple[Place, ...] | None] = Field(None, min_length=1, max_length=MOST_SITES)
     sites_file: str | None = Field(None, min_length=1)
     sites_table: SiteTable = SiteTable()
     cpu_hz: Positive = 10e9
@@ -34,9 +42,14 @@ class Uav(Settings):
     hover_power_w: NonNegative = 0.0
     budget_w: Positive = 50.0
 
-    @property
+    @derived
     def full_cpu_power_w(self) -> float:
         return self.capacitance_f * self.cpu_hz**3
+
+    @derived
+    def sustainable_cpu(self) -> float:
+        """The share of the CPU that uses up the budget."""
+        return (self.budget_w / max(self.full_cpu_power_w, self.budget_w)) ** (1 / 3)
 
 
 class Rsu(Settings):
@@ -56,9 +69,9 @@ class Links(Settings):
 class Scenario(Settings):
     """The world that every method meets."""
 
-    slot_s: float = Field(0.02, ge=1e-4, le=10)
-    episode_s: Positive = 40.0
-    traffic: Traffic = Traffic()
+    slot_s: Static[float] = Field(0.02, ge=1e-4, le=10)
+    episode_s: Static[Positive] = 40.0
+    traffic: Static[Traffic] = Traffic()
     tasks: Tasks = Tasks()
     tasks_file: str | None = Field(None, min_length=1)
     tasks_table: TaskTable = TaskTable()
@@ -88,6 +101,10 @@ class Scenario(Settings):
     def allowance_j(self) -> float:
         """The budget of one slot."""
         return self.uav.budget_w * self.slot_s
+
+    @property
+    def rsu_speed_up(self) -> float:
+        return self.rsu.cpu_hz / self.uav.cpu_hz
 
     @property
     def mean_task_bits(self) -> float:
@@ -126,6 +143,9 @@ class Design(NamedTuple):
     constrained: bool
     ddpg: bool = False
 
+    def neighbours(self, network: "Network") -> int | None:
+        return network.neighbours if self.attention else None
+
 
 LEARNERS = {
     "gat-ctd3": Design(attention=True, per_task=True, constrained=True),
@@ -161,6 +181,7 @@ class Network(Settings):
 
 
 class Agent(Settings):
+    learning_rate: Positive | None = None  # the paper's one rate, for both actor and critics
     energy_guard: bool = True
     penalty_per_j: NonNegative = 0.013
     checkpoints: int = Field(8, ge=1, le=1000)

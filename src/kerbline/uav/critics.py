@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from kerbline.uav import env, features, scheduling
+from kerbline.uav import env, features
 from kerbline.uav.config import Network, Scenario
 from kerbline.uav.env import Observation, Seats
 from kerbline.uav.features import Choice, View
@@ -31,7 +31,7 @@ def reward_parts(
     the one that this displaces, and the actor drifts to serving whichever is nearly late.
     """
     per_slot = price * scenario.rsu.cpu_hz * scenario.slot_s / scenario.mean_task_cycles
-    on_uav = UAV_DISCOUNT / scheduling.rsu_speed_up(scenario) * (seen.stage == env.UAV_CPU)
+    on_uav = UAV_DISCOUNT / scenario.rsu_speed_up * (seen.stage == env.UAV_CPU)
     paid = per_slot * share * ((seen.stage == env.RSU_CPU) + on_uav)
     return jnp.append(on_time - paid, paid.sum() - per_slot)
 
@@ -44,7 +44,7 @@ def excess(scenario: Scenario, energy_j: Float[Array, "3"]) -> Float[Array, ""]:
 class Critics(eqx.Module):
     networks: list[TaskNetwork]
     price: Float[Array, ""]
-    scenario: Scenario = eqx.field(static=True)
+    scenario: Scenario
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class Critics(eqx.Module):
         choice = Choice.unpack(flat, len(seen.stage))
         action = features.decode(scenario, view, choice)
         move_m, flown_m = _flight(scenario, seen, choice)
-        alone_s = env.serve(scenario, seen, action, seen.alone_s, scheduling.rsu_speed_up(scenario))
+        alone_s = env.serve(scenario, seen, action, seen.alone_s, scenario.rsu_speed_up)
         alone_s *= _slowing(scenario, seen, move_m)
         stage = env.stage_of(alone_s)
         waiting = view.queues.viable & (stage != env.IDLE)

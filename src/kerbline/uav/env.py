@@ -1,16 +1,18 @@
 """The UAV system's dynamics (eqs. 3-20 and 25-27), as pure functions that jit, vmap and scan."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from kerbline.uav.config import STAGES, Scenario
+from kerbline.uav.episode import Episode as Episode
+from kerbline.uav.episode import draw_episode as draw_episode
+from kerbline.uav.episode import locate
 from kerbline.uav.links import link_rates, link_snrs
 from kerbline.world import radio
 from kerbline.world.fleet import EMPTY, Fleet
-from kerbline.world.tasks import Schedule, draw_schedule, replay_schedule, uniform
 
 UPLOAD, UAV_CPU, BACKHAUL, RSU_CPU, IDLE = range(5)
 
@@ -19,16 +21,6 @@ ROUNDING = 1e-4
 
 Seats = Float[Array, "seats"]
 Scalar = Float[Array, ""]
-
-
-class Episode(NamedTuple):
-    """All that chance decides. It is drawn before any policy acts."""
-
-    first_frame: Int[Array, ""]
-    schedule: Schedule
-    sensing_bits: Float[Array, "seats tasks"]
-    fading_key: PRNGKeyArray
-    sender: Int[Array, "seats tasks"] | None = None  # of a user's own tasks
 
 
 class State(NamedTuple):
@@ -66,6 +58,9 @@ class Action(NamedTuple):
     throttle: Scalar  # of the top speed
 
 
+Policy = Callable[[Observation], Action]
+
+
 class Outcome(NamedTuple):
     on_time: Bool[Array, "seats"]  # eq. 25
     late: Bool[Array, "seats"]
@@ -80,20 +75,6 @@ def nearest_site(scenario: Scenario, xy_m: ArrayLike) -> Int[Array, ""]:
 def in_stage(stage: Int[Array, "seats"]) -> Bool[Array, "stages seats"]:
     """The indicators of eq. 10."""
     return jnp.arange(len(STAGES))[:, None] == stage[None]
-
-
-def draw_episode(scenario: Scenario, fleet: Fleet, *, key: PRNGKeyArray) -> Episode:
-    """Traffic, tasks and fading each have a random stream of their own."""
-    traffic_key, task_key, sensing_key, fading_key = jax.random.split(key, 4)
-    frames = jnp.ceil(scenario.episode_s / fleet.frame_s - 1e-3).astype(int)
-    first_frame = jax.random.randint(traffic_key, (), 0, len(fleet.occupant) - frames + 1)
-    seats, timing = scenario.traffic.vehicles, (scenario.slots, scenario.slot_s)
-    if fleet.tasks is None:
-        schedule, sender = draw_schedule(scenario.tasks, seats, *timing, key=task_key), None
-    else:
-        schedule, sender = replay_schedule(fleet.tasks, first_frame, fleet.frame_s, *timing)
-    sensing_bits = uniform(sensing_key, schedule.size_bits.shape, scenario.uav.sensing_bits)
-    return Episode(first_frame, schedule, sensing_bits, fading_key, sender)
 
 
 def reset(scenario: Scenario, fleet: Fleet, episode: Episode) -> tuple[State, Observation]:
@@ -197,22 +178,6 @@ def energy(
     compute_w = scenario.uav.full_cpu_power_w * used[UAV_CPU] ** 3
     flight_j = scenario.uav.flight_j_per_m * jnp.asarray(flown_m)
     return jnp.stack([transmit_w * scenario.slot_s, compute_w * scenario.slot_s, flight_j])
-
-
-def frame_at(scenario: Scenario, fleet: Fleet, first_frame: ArrayLike, slot: ArrayLike) -> Array:
-    # A quarter of a slot keeps rounding from putting a frame's first slot in the frame before.
-    frames = jnp.floor((jnp.asarray(slot) + 0.25) * scenario.slot_s / fleet.frame_s).astype(int)
-    return jnp.minimum(first_frame + frames, len(fleet.occupant) - 1)
-
-
-def locate(
-    scenario: Scenario, fleet: Fleet, episode: Episode, slot: Int[Array, ""]
-) -> tuple[Int[Array, "seats"], Float[Array, "seats 2"]]:
-    """Each seat's occupant and position, interpolated to the slot."""
-    frame = frame_at(scenario, fleet, episode.first_frame, slot)
-    into_frame_s = slot * scenario.slot_s - (frame - episode.first_frame) * fleet.frame_s
-    occupant, xy_m, velocity = (jnp.asarray(column)[frame] for column in fleet[:3])
-    return occupant, xy_m + velocity * into_frame_s
 
 
 def stage_of(work: Float[Array, "stages seats"]) -> Int[Array, "seats"]:

@@ -1,26 +1,23 @@
-"""Running a policy over whole episodes, and measuring it."""
+"""Running a policy over whole episodes, in compiled code."""
 
-from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-import numpy as np
-import polars as pl
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from kerbline.errors import InputError
+from kerbline.learn import compiling
 from kerbline.uav import budget, env
-from kerbline.uav.config import OUTCOMES, Scenario
-from kerbline.uav.env import Action, Episode, Observation
+from kerbline.uav.config import Scenario
+from kerbline.uav.env import Action, Episode, Observation, Policy, State
 from kerbline.world.fleet import Fleet
-from kerbline.world.radio import watts
-
-Policy = Callable[[Observation], Action]
 
 RUNNING, ON_TIME = -1, env.IDLE
 GUARD_NOTICED = 0.01  # of a slot's budget
+
+Now = tuple[State, Observation]
+Tree = TypeVar("Tree")
 
 
 class Slots(NamedTuple):
@@ -40,105 +37,47 @@ class Played(NamedTuple):
     slots: Slots
 
 
-def roll_out(scenario: Scenario, fleet: Fleet, episode: Episode, policy: Policy) -> Slots:
-    def slot(
-        carry: tuple[env.State, Observation], _: None
-    ) -> tuple[tuple[env.State, Observation], Slots]:
-        state, seen = carry
-        if isinstance(policy, budget.Guarded):
-            action, cut_j = budget.guard(scenario, seen, policy.policy(seen))
-        else:
-            action, cut_j = policy(seen), jnp.zeros(())
-        cut = cut_j > GUARD_NOTICED * scenario.allowance_j
-        state, next_seen, outcome = env.step(scenario, fleet, episode, state, seen, action)
-        ended = jnp.where(outcome.on_time | outcome.late, outcome.stage, RUNNING)
-        stage, ended = seen.stage.astype(jnp.int8), ended.astype(jnp.int8)
-        return (state, next_seen), Slots(stage, ended, seen.uav_xy_m, outcome.energy_j, cut)
-
-    return jax.lax.scan(slot, env.reset(scenario, fleet, episode), length=scenario.slots)[1]
-
-
-@partial(jax.jit, static_argnames=("scenario", "count"))
-def play(scenario: Scenario, fleet: Fleet, policy: Policy, count: int, key: PRNGKeyArray) -> Played:
+@partial(compiling.jit, static_argnames="count")
+def draw(scenario: Scenario, fleet: Fleet, count: int, key: PRNGKeyArray) -> Episode:
     """`count` episodes, which depend on the key and never on the policy."""
 
-    def one(number: Array) -> Played:
-        episode = env.draw_episode(scenario, fleet, key=jax.random.fold_in(key, number))
-        return Played(episode, roll_out(scenario, fleet, episode, policy))
+    def one(number: Array) -> Episode:
+        return env.draw_episode(scenario, fleet, key=jax.random.fold_in(key, number))
 
     return jax.vmap(one)(jnp.arange(count))
 
 
-def task_table(scenario: Scenario, fleet: Fleet, names: list[str], played: Played) -> pl.DataFrame:
-    """A row for each task. Times count from the start of its episode."""
-    ended, schedule = np.asarray(played.slots.ended), jax.device_get(played.episodes.schedule)
-    episode, last_slot, seat = np.nonzero(ended != RUNNING)
-    if played.episodes.sender is None:
-        number = (schedule.arrival_slot[episode, seat] <= last_slot[:, None]).sum(axis=1) - 1
-        arrived = schedule.arrival_slot[episode, seat, number]
-        first_frame = np.asarray(played.episodes.first_frame)[episode]
-        sender = fleet.occupant[env.frame_at(scenario, fleet, first_frame, arrived), seat]
-    else:  # none is skipped, and they end in turn
-        turn = pl.int_range(pl.len()).over("episode", "seat")
-        number = pl.DataFrame({"episode": episode, "seat": seat}).select(turn).to_numpy()[:, 0]
-        sender = np.asarray(played.episodes.sender)[episode, seat, number]
-    arrival_slot, deadline_slot, size_bits, cycles_per_bit, sensing_bits = (
-        np.asarray(table)[episode, seat, number]
-        for table in (*schedule, played.episodes.sensing_bits)
-    )
-    outcome = ended[episode, last_slot, seat]
-    delay_s = (last_slot + 1 - arrival_slot) * scenario.slot_s
-    table = pl.DataFrame(
-        {
-            "episode": episode,
-            "seat": seat,
-            "vehicle": pl.Series(names).gather(sender),
-            "arrival_s": arrival_slot * scenario.slot_s,
-            "deadline_s": (deadline_slot - arrival_slot) * scenario.slot_s,
-            "size_bits": size_bits,
-            "sensing_bits": sensing_bits,
-            "cycles": (size_bits + sensing_bits) * cycles_per_bit,
-            "outcome": pl.Series(OUTCOMES, dtype=pl.Enum(OUTCOMES)).gather(outcome),
-            "delay_s": pl.Series(np.where(outcome == ON_TIME, delay_s, np.nan), nan_to_null=True),
-        }
-    )
-    return table.sort("episode", "arrival_s", "seat")
+@jax.jit
+def pick(episodes: Tree, number: int) -> Tree:
+    return jax.tree.map(lambda each: each[number], episodes)
 
 
-def episode_table(scenario: Scenario, played: Played) -> pl.DataFrame:
-    slots = jax.device_get(played.slots)
-    transmit_j, compute_j, flight_j = slots.energy_j.sum(axis=1, dtype=np.float64).T
-    uploading_s = (slots.stage == env.UPLOAD).sum(axis=(1, 2)) * scenario.slot_s
-    return pl.DataFrame(
-        {
-            "transmit_j": transmit_j,
-            "compute_j": compute_j,
-            "flight_j": flight_j,
-            "hover_j": scenario.uav.hover_power_w * scenario.slots * scenario.slot_s,
-            "vehicles_transmit_j": uploading_s * watts(scenario.links.vehicle_power_dbm),  # eq. 16
-            "budget_kept": transmit_j + compute_j + flight_j
-            <= scenario.allowance_j * scenario.slots,
-            "guard_cut_rate": slots.guard_cut.mean(axis=1),
-        }
-    ).with_row_index("episode")
+def play(scenario: Scenario, fleet: Fleet, policy: Policy, count: int, key: PRNGKeyArray) -> Played:
+    """The policy must be a pytree, such as an Equinox module."""
+    episodes = draw(scenario, fleet, count, key)
+    return Played(episodes, jax.device_get(_roll_out_all(scenario, fleet, episodes, policy)))
 
 
-def metrics(scenario: Scenario, tasks: pl.DataFrame, episodes: pl.DataFrame) -> dict[str, float]:
-    """Delays and energy per task are over the tasks on time, and absent if there were none."""
-    if tasks.is_empty():
-        raise InputError("No task fell within a held-out episode. Raise evaluation.episodes.")
-    delay_s = tasks["delay_s"].drop_nulls().to_numpy()
-    energy_j = episodes.select("transmit_j", "compute_j", "flight_j").to_numpy().sum()
-    found = {
-        "on_time_rate": len(delay_s) / len(tasks),
-        "budget_kept_rate": episodes["budget_kept"].to_numpy().mean(),
-        "power_mean_w": energy_j / (len(episodes) * scenario.slots * scenario.slot_s),
-        "guard_cut_rate": episodes["guard_cut_rate"].to_numpy().mean(),
-    }
-    if len(delay_s):
-        found["delay_mean_s"] = delay_s.mean()
-        found["delay_p95_s"] = np.quantile(delay_s, 0.95)
-        found["energy_per_task_j"] = energy_j / len(delay_s)
-        if scenario.uav.hover_power_w:
-            found["hover_per_task_j"] = episodes["hover_j"].to_numpy().sum() / len(delay_s)
-    return {name: float(value) for name, value in found.items()}
+def roll_out(scenario: Scenario, fleet: Fleet, episode: Episode, policy: Policy) -> Slots:
+    decide, guarded = budget.unwrapped(policy)
+
+    def slot(now: Now, _: None) -> tuple[Now, Slots]:
+        return enact(scenario, fleet, episode, guarded, now, decide(now[1]))
+
+    return jax.lax.scan(slot, env.reset(scenario, fleet, episode), length=scenario.slots)[1]
+
+
+def enact(
+    scenario: Scenario, fleet: Fleet, episode: Episode, guarded: bool, now: Now, action: Action
+) -> tuple[Now, Slots]:
+    """One slot, and its record."""
+    state, seen = now
+    action, cut_j = budget.guard(scenario, seen, action) if guarded else (action, jnp.zeros(()))
+    cut = cut_j > GUARD_NOTICED * scenario.allowance_j
+    state, next_seen, outcome = env.step(scenario, fleet, episode, state, seen, action)
+    ended = jnp.where(outcome.on_time | outcome.late, outcome.stage, RUNNING)
+    stage, ended = seen.stage.astype(jnp.int8), ended.astype(jnp.int8)
+    return (state, next_seen), Slots(stage, ended, seen.uav_xy_m, outcome.energy_j, cut)
+
+
+_roll_out_all = compiling.jit(jax.vmap(roll_out, (None, None, 0, None)))

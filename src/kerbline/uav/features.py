@@ -8,7 +8,6 @@ from jaxtyping import Array, Bool, Float, Int
 
 from kerbline.learn.gat import Graph, nearest_neighbours
 from kerbline.uav import env, scheduling
-from kerbline.uav.budget import sustainable_cpu
 from kerbline.uav.config import Scenario
 from kerbline.uav.env import Action, Observation, Seats
 
@@ -66,7 +65,7 @@ def describe(
 ) -> Queues:
     """Everything is a time, over a typical one, so the same learner suits any size of task."""
     deadline_s = sum(scenario.tasks.deadline_s) / 2
-    task_s = max(scenario.mean_task_cycles / scenario.rsu.cpu_hz, deadline_s / 12)
+    task_s = jnp.maximum(scenario.mean_task_cycles / scenario.rsu.cpu_hz, deadline_s / 12)
     unit_s = jnp.array([task_s / 1.5, deadline_s / 4, task_s / 1.5, task_s])
     work = jnp.where(viable[None], alone_s, 0.0) / unit_s[:, None]
     slack = (left_s - alone_s.sum(axis=0)) / deadline_s
@@ -86,8 +85,8 @@ def decode(scenario: Scenario, view: View, choice: Choice) -> Action:
     """A softmax over the tasks of each stage, with an idle share on the UAV's CPU."""
     seen = view.seen
     weight = jnp.exp(SHARPNESS * choice.priority) * view.queues.viable
-    uav_cpu = jnp.minimum(sustainable_cpu(scenario) * (1 + CPU_RANGE * choice.uav_cpu), 1.0)
-    all_on_uav_s = seen.alone_s[env.RSU_CPU] * scheduling.rsu_speed_up(scenario)
+    uav_cpu = jnp.minimum(scenario.uav.sustainable_cpu * (1 + CPU_RANGE * choice.uav_cpu), 1.0)
+    all_on_uav_s = seen.alone_s[env.RSU_CPU] * scenario.rsu_speed_up
     backlog_s = (seen.alone_s[env.UAV_CPU] * view.queues.viable).sum()
     affordable_s = SLACK_FOR_UAV * (seen.left_s - seen.alone_s.sum(axis=0)) - backlog_s
     return Action(

@@ -6,7 +6,8 @@ import polars as pl
 
 from kerbline.uav import env
 from kerbline.uav.config import Scenario
-from kerbline.uav.evaluation import ON_TIME, RUNNING, Played
+from kerbline.uav.episode import locate
+from kerbline.uav.evaluation import ON_TIME, RUNNING, Played, pick
 from kerbline.world.fleet import EMPTY, Fleet
 
 MOST_FRAMES = 400
@@ -15,10 +16,9 @@ ABSENT = env.IDLE + 1
 
 
 def frames(scenario: Scenario, fleet: Fleet, played: Played) -> pl.DataFrame:
-    episode, slots = jax.tree.map(lambda leaf: leaf[0], played)
-    stage, ended, uav_xy_m, energy_j, _ = jax.device_get(slots)
+    stage, ended, uav_xy_m, energy_j, _ = (episodes[0] for episodes in played.slots)
     shown = np.arange(0, scenario.slots, -(-scenario.slots // MOST_FRAMES))
-    occupant, xy_m = jax.device_get(_locate(scenario, fleet, episode, shown))
+    occupant, xy_m = jax.device_get(_locate(scenario, fleet, pick(played.episodes, 0), shown))
     on_time = (ended == ON_TIME).sum(axis=1).cumsum()
     return pl.DataFrame(
         {
@@ -41,4 +41,4 @@ def streets(scenario: Scenario, fleet: Fleet) -> pl.DataFrame:
     return pl.DataFrame(cells, schema=["x_m", "y_m"], orient="row").unique().sort("x_m", "y_m")
 
 
-_locate = jax.jit(jax.vmap(env.locate, (None, None, None, 0)), static_argnums=0)
+_locate = jax.jit(jax.vmap(locate, (None, None, None, 0)))

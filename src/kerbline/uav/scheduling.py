@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Float
 
 from kerbline.uav import env
-from kerbline.uav.config import Scenario
+from kerbline.uav.config import STAGES, Scenario
 from kerbline.uav.env import Observation, Seats
 
 FILLING_ROUNDS = 3
@@ -16,7 +16,7 @@ FILLING_ROUNDS = 3
 
 def capacities(uav_cpu: ArrayLike) -> Float[Array, "stages"]:
     """Only the UAV's CPU has a reason to keep an idle share: its power grows with the cube."""
-    return jnp.ones(len(env.STAGES)).at[env.UAV_CPU].set(uav_cpu)
+    return jnp.ones(len(STAGES)).at[env.UAV_CPU].set(uav_cpu)
 
 
 def needed_share(scenario: Scenario, seen: Observation) -> Seats:
@@ -61,7 +61,7 @@ def slack_s(scenario: Scenario, seen: Observation, uav_cpu: float = 1.0) -> Seat
         return jnp.ceil(seconds / scenario.slot_s * (1 - env.ROUNDING)) * scenario.slot_s
 
     upload, on_uav, backhaul, on_rsu = whole_slots_s(seen.alone_s / capacities(uav_cpu)[:, None])
-    all_on_uav = whole_slots_s(seen.alone_s[env.RSU_CPU] * rsu_speed_up(scenario) / uav_cpu)
+    all_on_uav = whole_slots_s(seen.alone_s[env.RSU_CPU] * scenario.rsu_speed_up / uav_cpu)
     undecided = seen.stage == env.UPLOAD
     rest = jnp.where(undecided, jnp.minimum(backhaul + on_rsu, all_on_uav), backhaul + on_rsu)
     return seen.left_s - upload - on_uav - rest
@@ -70,7 +70,3 @@ def slack_s(scenario: Scenario, seen: Observation, uav_cpu: float = 1.0) -> Seat
 def viable(scenario: Scenario, seen: Observation, uav_cpu: float = 1.0) -> Bool[Array, "seats"]:
     """The tasks that could still be on time."""
     return env.servable(seen) & (slack_s(scenario, seen, uav_cpu) > -scenario.slot_s / 2)
-
-
-def rsu_speed_up(scenario: Scenario) -> float:
-    return scenario.rsu.cpu_hz / scenario.uav.cpu_hz

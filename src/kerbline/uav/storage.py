@@ -9,7 +9,7 @@ import jax
 from kerbline.learn import checkpoint
 from kerbline.uav import agent
 from kerbline.uav.config import LEARNERS, Study
-from kerbline.uav.evaluation import Policy
+from kerbline.uav.env import Policy
 
 # People share models; where their files are, and how those are read, is nobody else's business.
 PRIVATE: dict[str, Any] = {
@@ -32,5 +32,5 @@ def load(path: Path) -> Policy:
     build = partial(agent.untrained_policy, study, LEARNERS[method])
     skeleton = jax.eval_shape(build, key=jax.random.key(0))
     actor = checkpoint.fill(skeleton.actor, arrays)
-    policy = agent.LearnedPolicy(actor, skeleton.scenario, skeleton.neighbours)
+    policy = agent.LearnedPolicy(actor, study.scenario, skeleton.neighbours)
     return agent.deployed(study, method, policy)
