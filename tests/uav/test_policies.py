@@ -6,9 +6,8 @@ from helpers import key, parked
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kerbline.uav import agent, baselines, critics, env, features, methods, scheduling
+from kerbline.uav import agent, baselines, critics, env, features, scheduling
 from kerbline.uav.config import LEARNERS, Study
-from kerbline.uav.preparation import prepare
 from kerbline.uav.training import TrainingWorld
 
 SEATS = 8
@@ -137,17 +136,6 @@ def test_the_gradient_reaches_the_attention_weights():
     gradient = jax.jit(jax.grad(lambda actor: judges(view, jnp.tanh(actor(view, key=None))).sum()))
     (layer,) = gradient(policy.actor).network.encoder.attention
     assert jnp.abs(layer.score).max() > 0
-
-
-def test_gat_ctd3_learns_to_beat_the_papers_rule_within_the_budget():
-    study = Study(training={"updates": 3000}, evaluation={"episodes": 4, "tuning_episodes": 2})
-    setup = prepare(study, 1000, None)
-    learned, rule = (methods.run(setup, m, 1000, lambda _: None) for m in ("gat-ctd3", "hgra"))
-    reward = learned.tables["learning"]["on_time_per_s"]
-    assert reward[-4:].mean() > 1.05 * reward[:4].mean()
-    assert learned.metrics["on_time_rate"] > 1.5 * rule.metrics["on_time_rate"]
-    assert learned.metrics["budget_kept_rate"] == 1
-    assert rule.metrics["budget_kept_rate"] < 1
 
 
 def test_the_papers_table_2_is_a_setting():

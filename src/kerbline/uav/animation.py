@@ -6,13 +6,12 @@ import polars as pl
 
 from kerbline.findings import Evidence
 from kerbline.uav.config import STAGES, Study
-from kerbline.uav.reading import STAGE_COLOURS, episode_length_s
+from kerbline.uav.reading import MOST_POINTS_DRAWN, STAGE_COLOURS, episode_length_s
 
 
 def animation(study: Study, evidence: Evidence) -> dict[str, Any] | None:
     """The first seed's frames. Vehicles move alike under all methods, so they are stored once."""
-    frames = evidence.table("playback")
-    if frames.is_empty():
+    if evidence.points > MOST_POINTS_DRAWN or (frames := evidence.table("playback")).is_empty():
         return None
     first_seed = pl.col("seed") == frames["seed"].min()
     by_method = frames.filter(first_seed).partition_by("method")

@@ -3,62 +3,31 @@
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import PercentFormatter
 
 from kerbline.findings import Evidence, Exhibit, Sweep
 from kerbline.findings.drawing import WIDTH_IN, trend
+from kerbline.uav import curves
 from kerbline.uav.animation import animation as animation
 from kerbline.uav.config import OUTCOMES, STAGES, Study
-from kerbline.uav.reading import METRICS, STAGE_COLOURS
+from kerbline.uav.reading import METRICS, MOST_POINTS_DRAWN, STAGE_COLOURS
 
-CURVE_POINTS = 60
-LIMIT_LINE: dict = {"color": "black", "linestyle": "--", "linewidth": 1}
+ACROSS_A_SWEEP = ("on_time_rate", "delay_mean_s", "energy_per_task_j", "budget_kept_rate")
 
 
 def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     """A figure is left out when no method has the data for it."""
-    curves, tasks = evidence.table("learning"), evidence.table("tasks")
-    found = [] if curves.is_empty() else [_learning(study, curves, evidence.colours)]
-    if not tasks.is_empty():
+    if evidence.points > MOST_POINTS_DRAWN:
+        return []
+    found = curves.by_method(study, evidence)
+    if not (tasks := evidence.table("tasks")).is_empty():
         found += [_delays(study, tasks, evidence.colours), _late_stages(tasks)]
     return [*found, _load(evidence.mean_notes("limits"))]
 
 
 def overview(sweep: Sweep) -> list[Exhibit]:
-    return trend(sweep.metrics, sweep.colours, METRICS[0])
-
-
-def _learning(study: Study, curves: pl.DataFrame, colours: dict[str, str]) -> Exhibit:
-    panels = {
-        "on_time_per_s": "Reward (tasks on time a second)",
-        "power_w": "Mean power (W)",
-        "multiplier_per_j": "Multiplier or penalty (tasks/J)",
-    }
-    figure = Figure((WIDTH_IN, 3.1))
-    axes = figure.subplots(1, len(panels))
-    bucket = (pl.col("updates") - 1) * CURVE_POINTS // study.training.updates
-    for (method,), curve in curves.group_by("method", maintain_order=True):
-        points = curve.group_by("seed", bucket.alias("bucket")).agg(
-            pl.col("updates").max(), pl.col(*panels).mean()
-        )
-        by_update = points.group_by("updates").agg(*panels).sort("updates")
-        for panel, name in zip(axes, panels, strict=True):
-            updates, seeds, colour = by_update["updates"], by_update[name].list, colours[method]
-            panel.plot(
-                updates, seeds.mean(), color=colour, label=method, marker="." * (len(updates) < 5)
-            )
-            panel.fill_between(updates, seeds.min(), seeds.max(), color=colour, alpha=0.2, lw=0)
-    for panel, label in zip(axes, panels.values(), strict=True):
-        panel.set(xlabel="Updates", ylabel=label)
-        panel.xaxis.set_major_formatter(EngFormatter(sep=""))
-    axes[1].axhline(study.uav.budget_w, label="budget", **LIMIT_LINE)
-    figure.legend(*axes[1].get_legend_handles_labels(), loc="outside upper center", ncols=7)
-    caption = (
-        "On the training stretch, with exploration noise and no guard. Lines are means over "
-        "seeds; bands run from the lowest seed to the highest. Reward dips where one episode "
-        "ends and the next begins, because queues are empty there."
-    )
-    return Exhibit("learning", "Learning curves", caption, figure)
+    shown = [metric for metric in METRICS if metric.name in ACROSS_A_SWEEP]
+    return trend(sweep.metrics, sweep.colours, *shown) + curves.by_point(sweep)
 
 
 def _delays(study: Study, tasks: pl.DataFrame, colours: dict[str, str]) -> Exhibit:
@@ -116,7 +85,7 @@ def _load(limits: dict[str, float]) -> Exhibit:
     colours = ["#CC6677" if capacity < offered else "#88CCEE" for capacity in capacities.values()]
     names = [f"{name}: {capacity:.3g}" for name, capacity in capacities.items()]
     panel.barh(names, list(capacities.values()), color=colours)
-    panel.axvline(offered, label=f"load: {offered:.3g}", **LIMIT_LINE)
+    panel.axvline(offered, label=f"load: {offered:.3g}", **curves.LIMIT_LINE)
     panel.set(xlabel="Capacity (mean tasks a second)")
     panel.invert_yaxis()
     figure.legend(loc="outside upper center")

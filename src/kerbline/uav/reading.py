@@ -23,6 +23,7 @@ METRICS = (
     Metric("guard_cut_rate", "Slots cut by the guard", 2),
     Metric("hover_per_task_j", "Hovering per task (J)", 2),
 )
+MOST_POINTS_DRAWN = 3  # a longer sweep has figures across its points, and none for each
 STAGE_COLOURS = ("#EE7733", "#009988", "#EE3377", "#0077BB")
 PURPOSES = {
     "gat-ctd3": "Graph attention, a head shared by all tasks, and TD3 with a Lagrange multiplier.",
