@@ -54,7 +54,7 @@ def test_a_sweep_of_vehicles_on_built_in_traffic_draws_curves_and_times(tmp_path
         "federated-time", methods=["fedasync"], seeds=1, settings=settings | sweep, out=tmp_path
     )
     figures = {file.stem.removeprefix("sweep-") for file in (tmp_path / "figures").glob("*.pdf")}
-    assert figures == {"rounds", "wsade_m", "simulated_time_s", "time_to_target_s"}
+    assert figures == {"rounds", "wsade_m", "times"}
     last = pl.read_csv(tmp_path / "figures" / "rounds.csv").filter(round=2)["mean"]
     errors = pl.read_csv(tmp_path / "metrics.csv").filter(metric="relative_wsade")["value"]
     assert last.to_list() == pytest.approx(errors.to_list())

@@ -20,7 +20,7 @@ WARM_UP_FRACTION = 0.05
 class Stretch(NamedTuple):
     """Steps that run in one compiled call."""
 
-    count: int  # the last stretch may be short
+    length: int  # the last stretch may be short
     batches: Int[np.ndarray, "steps batch"]
     rates: Float[np.ndarray, "steps"]
     weight_decay: float
@@ -78,7 +78,7 @@ def _descend(
         direction, state = _optimiser(stretch.weight_decay).update(gradient, state, predictor)
         return optax.tree.add_scale(predictor, -stretch.rates[number], direction), state
 
-    return jax.lax.fori_loop(0, stretch.count, step, (predictor, state))
+    return jax.lax.fori_loop(0, stretch.length, step, (predictor, state))
 
 
 def _optimiser(weight_decay: float) -> optax.GradientTransformation:

@@ -29,29 +29,24 @@ class Selector(Protocol):
         """The highest are chosen."""
 
     def hear(self, chosen: list[int]) -> None:
-        """Which vehicles the last scores led to."""
+        """Which vehicles the last scores led to. Only a learner needs to know."""
+        return
 
 
-class Random:
+class Random(Selector):
     def __init__(self, seed: int) -> None:
         self.rng = np.random.default_rng([seed, 3])
 
     def scores(self, now: Situation) -> Each:
         return self.rng.random(len(now.free))
 
-    def hear(self, chosen: list[int]) -> None:
-        pass
 
-
-class Greedy:
+class Greedy(Selector):
     def __init__(self, selection: Selection) -> None:
         self.selection = selection
 
     def scores(self, now: Situation) -> Each:
         return worth(self.selection, now)
-
-    def hear(self, chosen: list[int]) -> None:
-        pass
 
 
 def pick(

@@ -1,7 +1,6 @@
 """Windows: one agent's six frames of history, its neighbours, and its six frames of future.
 
-Each is turned so that the agent travels along x. Points are complex numbers here, which makes a
-turn one multiplication.
+Each is turned so that the agent travels along x. Points are complex numbers, as in `context`.
 """
 
 from typing import Any, NamedTuple
@@ -10,6 +9,8 @@ import numpy as np
 import polars as pl
 from jaxtyping import Bool, Complex, Float, Int
 from scipy.spatial import KDTree
+
+from kerbline.federated.data.context import boxes, flow, pairs, tempo
 
 SEEN, AHEAD = 6, 6
 KINDS = 5
@@ -43,7 +44,7 @@ class Placed(NamedTuple):
 
     def in_the_world(self, paths_m: Float[np.ndarray, "windows frames 2"]) -> np.ndarray:
         turned = (paths_m[..., 0] + 1j * paths_m[..., 1]) * self.direction[:, None]
-        return _pairs(turned + _positions(self.rows)[:, None])
+        return pairs(turned + _positions(self.rows)[:, None])
 
 
 def cut(
@@ -65,38 +66,39 @@ def cut(
     kind = np.eye(KINDS)[rows["kind"].to_numpy() - 1]
 
     turn, pace = direction[ends, None].conj(), np.abs(smooth[ends])
-    tempo = _tempo(scene, swerve * direction.conj()[:, None], stepped, np.abs(smooth))
-    boxes = _boxes(rows, at[ends, :SEEN], seen[ends, :SEEN], heading[at[ends, :SEEN]] * turn)
-    flow = _flow(scene, position, smooth, direction, heading, kind[:, :2].sum(axis=1))
-    context = np.column_stack(
-        [kind[ends], boxes, tempo[ends], flow[ends], np.full(len(ends), backwards)]
-    )
+    context = [
+        kind[ends],
+        boxes(rows, at[ends, :SEEN], seen[ends, :SEEN], heading[at[ends, :SEEN]] * turn),
+        tempo(scene, swerve * direction.conj()[:, None], stepped, np.abs(smooth))[ends],
+        flow(scene, position, smooth, direction, heading, kind[:, :2].sum(axis=1))[ends],
+        np.full(len(ends), backwards),
+    ]
 
     near, present = _nearest(position, scene, ends, k)
     apart, their_step = (position[near] - position[ends, None]) * turn, smooth[near] * turn
     distance_m = np.abs(apart)
     neighbours = _side_by_side(
-        _pairs(apart / np.maximum(distance_m, 1e-6)),
-        np.arcsinh(_pairs(apart) / 3),
+        pairs(apart / np.maximum(distance_m, 1e-6)),
+        np.arcsinh(pairs(apart) / 3),
         np.log1p(distance_m) - 2,
         2 * np.exp(-distance_m / 2),
-        np.arcsinh(2 * _pairs(np.stack([their_step, their_step - pace[:, None]], axis=-1))),
+        np.arcsinh(2 * pairs(np.stack([their_step, their_step - pace[:, None]], axis=-1))),
         np.arcsinh(2 * np.abs(their_step)),
-        np.arcsinh(_pairs(swerve[near, -3:] * turn[..., None]) / JITTER_M),
-        _pairs((heading[near] * turn) ** 2),
+        np.arcsinh(pairs(swerve[near, -3:] * turn[..., None]) / JITTER_M),
+        pairs((heading[near] * turn) ** 2),
         kind[near],
         (kind[near] * kind[ends, None]).sum(axis=-1),
         stepped[near].mean(axis=-1),
     )
     known = seen[ends, SEEN:]
     windows = Windows(
-        _pairs(steps[ends] * turn).astype(np.float32),
+        pairs(steps[ends] * turn).astype(np.float32),
         stepped[ends],
         pace.astype(np.float32),
-        context.astype(np.float32),
+        np.column_stack(context).astype(np.float32),
         neighbours * present[..., None],
         present,
-        _pairs(path[ends, SEEN:] * turn * known).astype(np.float32),
+        pairs(path[ends, SEEN:] * turn * known).astype(np.float32),
         known.astype(np.float32),
     )
     return Placed(windows, rows[ends], direction[ends])
@@ -128,65 +130,10 @@ def _steps(path: np.ndarray, seen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.where(before >= 0, moved / (after - before), 0), before >= 0
 
 
-def _tempo(
-    scene: np.ndarray, swerve: np.ndarray, stepped: np.ndarray, pace_m: np.ndarray
-) -> Float[np.ndarray, "rows 5"]:
-    """How much longer than usual each step was for the whole scene, which betrays a late frame."""
-    say = np.minimum(pace_m, 2.0)[:, None] * stepped
-    stretch = (swerve.real / (pace_m[:, None] + 0.5)).clip(-0.5, 0.5)
-    return 8 * _in_scene(scene, say * stretch) / (_in_scene(scene, say) + 1)
-
-
-def _flow(
-    scene: np.ndarray,
-    position: np.ndarray,
-    step: np.ndarray,
-    direction: np.ndarray,
-    heading: np.ndarray,
-    is_vehicle: np.ndarray,
-) -> Float[np.ndarray, "rows 13"]:
-    """Where the scene lies and which ways it runs, which stands in for a map of its streets.
-
-    A direction squared is an axis; to the fourth power, it is a pair of crossing axes.
-    """
-    turn, everyone, moving = direction.conj(), np.ones(len(scene)), np.minimum(np.abs(step), 2.0)
-
-    def mean(values: np.ndarray, say: np.ndarray, doubt: float = 1.0) -> np.ndarray:
-        return _in_scene(scene, values * say) / (_in_scene(scene, say) + doubt)
-
-    ways = [
-        mean(direction**2, moving) * turn**2,
-        mean(direction**4, moving) * turn**4,
-        mean(heading**2, is_vehicle) * turn**2,
-        mean(heading**2, everyone) * turn**2,
-        mean(step, everyone) * turn,
-    ]
-    middle = _pairs((mean(position, everyone, 0.0) - position) * turn)
-    crowd = np.log(_in_scene(scene, everyone)) - 2.5
-    return np.column_stack([*map(_pairs, ways), np.arcsinh(middle / 10), crowd])
-
-
-def _in_scene(scene: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """For each row, the sum over its scene."""
-    totals = np.zeros((scene.max() + 1, *values.shape[1:]), values.dtype)
-    np.add.at(totals, scene, values)
-    return totals[scene]
-
-
-def _boxes(rows: pl.DataFrame, at: np.ndarray, seen: np.ndarray, heading: np.ndarray) -> np.ndarray:
-    """A box that grows or turns has moved its centre, though the agent may not have."""
-    size_m = rows.select("length_m", "width_m").fill_null(1.0).to_numpy()[at]
-    growth = np.arcsinh(2 * (size_m[:, :-1] - size_m[:, -1:])) * seen[:, :-1, None]
-    # Squared, because a tracker often takes the back of a box for its front.
-    axes = _pairs(heading**2 * seen)
-    parts = np.log(size_m[:, -1].clip(0.1)), _pairs(heading[:, -1]), growth, axes
-    return np.column_stack([part.reshape(len(at), -1) for part in parts])
-
-
 def _nearest(
     position: np.ndarray, scene: np.ndarray, ends: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    points = np.column_stack([_pairs(position), 2 * FARTHEST_NEIGHBOUR_M * scene])
+    points = np.column_stack([pairs(position), 2 * FARTHEST_NEIGHBOUR_M * scene])
     tree = KDTree(points, balanced_tree=False)
     distance_m, near = tree.query(points[ends], k + 1, distance_upper_bound=FARTHEST_NEIGHBOUR_M)
     present = np.isfinite(distance_m[:, 1:])
@@ -195,10 +142,6 @@ def _nearest(
 
 def _positions(rows: pl.DataFrame) -> np.ndarray:
     return rows["x_m"].to_numpy() + 1j * rows["y_m"].to_numpy()
-
-
-def _pairs(points: np.ndarray) -> np.ndarray:
-    return np.stack([points.real, points.imag], axis=-1)
 
 
 def _side_by_side(*features: np.ndarray) -> np.ndarray:

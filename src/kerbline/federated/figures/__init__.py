@@ -3,8 +3,8 @@
 import polars as pl
 
 from kerbline.federated.config import Study
-from kerbline.federated.figures import attacks, learning, ledger, predictions
-from kerbline.federated.reading import SIMULATED_TIME, TIME_TO_TARGET, WSADE
+from kerbline.federated.figures import attacks, learning, ledger, predictions, timing
+from kerbline.federated.reading import WSADE
 from kerbline.findings import Evidence, Exhibit, Sweep
 from kerbline.findings.drawing import trend
 
@@ -28,9 +28,8 @@ def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
 def overview(sweep: Sweep) -> list[Exhibit]:
     if "attack.kind" in sweep.metrics:
         return attacks.against_defences(sweep) + attacks.by_fraction(sweep)
-    timed = [SIMULATED_TIME, TIME_TO_TARGET] * ("traffic.vehicles" in sweep.metrics)
-    trends = (trend(sweep.metrics, sweep.colours, metric) for metric in (WSADE, *timed))
-    return learning.against_rounds(sweep) + [exhibit for each in trends for exhibit in each]
+    errors = trend(sweep.metrics, sweep.colours, WSADE)
+    return learning.against_rounds(sweep) + errors + timing.by_vehicles(sweep)
 
 
 def animation(study: Study, evidence: Evidence) -> None:
