@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import jax
@@ -20,8 +21,8 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session", autouse=True)
 def _compilation_cache(tmp_path_factory):
-    """Shared with the processes that tests start, and kept out of the user's own cache."""
-    folder = str(tmp_path_factory.mktemp("jax"))
+    """Shared with the processes that tests start, and new unless the caller names one."""
+    folder = os.environ.get("JAX_COMPILATION_CACHE_DIR") or str(tmp_path_factory.mktemp("jax"))
     jax.config.update("jax_compilation_cache_dir", folder)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
     with pytest.MonkeyPatch.context() as patch:

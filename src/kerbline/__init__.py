@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from kerbline.adapters import gymnasium as _gymnasium
-from kerbline.errors import InputError
+from kerbline.errors import FailedCellsError, InputError
 
 if TYPE_CHECKING:
     from kerbline.adapters.gymnasium.policy import as_policy
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from kerbline.world.formats import read_trace
 
 __all__ = [
+    "FailedCellsError",
     "InputError",
     "Run",
     "as_policy",

@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, reduce
 from importlib import import_module, invalidate_caches
@@ -63,23 +63,31 @@ def source(name: str) -> Path | None:
 
 
 @contextmanager
-def looking_in(folder: str | None, names: Iterable[str]) -> Iterator[None]:
+def looking_in(folder: str | None) -> Iterator[None]:
     """Find modules in this folder too, then forget them: the next run may have its own, or an
     edited one, under the same name."""
     if folder is None:
         yield
         return
-    packages = {name.partition(":")[0].partition(".")[0] for name in names} - sys.modules.keys()
+    before = set(sys.modules)
     sys.path.append(folder)
     try:
         yield
     finally:
         sys.path.remove(folder)
-        own = {name for name in packages if any(Path(folder).glob(f"{name}*"))}
-        for module in [module for module in sys.modules if module.partition(".")[0] in own]:
-            del sys.modules[module]
+        new = sys.modules.keys() - before
+        own = {name for name in new if "." not in name and _is_in(Path(folder), name)}
+        for name in new:
+            if name.partition(".")[0] in own:
+                del sys.modules[name]
 
 
 def describe(error: BaseException) -> str:
     """An error in a user's code, on one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())}"
+
+
+def _is_in(folder: Path, name: str) -> bool:
+    found = getattr(sys.modules[name], "__spec__", None)
+    places = [found.origin, *(found.submodule_search_locations or ())] if found else []
+    return any(place and Path(place).parent == folder for place in places)

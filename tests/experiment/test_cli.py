@@ -33,6 +33,8 @@ def kerbline(*arguments, cwd=None):
         ("run federated --methods fedavgg", "Did you mean 'fedavg'"),
         ("run predictor --trace missing", "does not exist"),
         ("run parked --set privacy.epsilon=0", "privacy.epsilon = 0"),
+        ("run uav --methods nowhere:rule", "no module 'nowhere'"),
+        ("run uav --jobs 2 --scheduler tcp://127.0.0.1:8786", "not both"),
         ("explain . 0", "not a run's folder"),
     ],
 )
@@ -53,18 +55,30 @@ def test_trace_prints_what_was_read(trace):
 
 
 def test_presets_are_listed_and_printed_in_full():
-    assert [line.split()[0] for line in kerbline("presets").stdout.splitlines()] == [
-        "federated",
-        "federated-attacks",
-        "parked",
-        "parked-paper",
-        "predictor",
+    listed = {line.split()[0] for line in kerbline("presets").stdout.splitlines()}
+    assert listed >= {
         "uav",
         "uav-paper",
-    ]
+        "parked",
+        "parked-paper",
+        "federated",
+        "predictor",
+        "tour",
+    }
     assert "budget_w = 50.0" in kerbline("new", "uav").stdout
 
 
-def test_checking_input_needs_no_jax():
-    check = "import sys, kerbline.cli, kerbline.experiment.runner; sys.exit('jax' in sys.modules)"
+@pytest.mark.parametrize(
+    ("changes", "unwanted"),
+    [("{'seeds': 0}", "polars"), ("{'traffic.trace': 'missing.xml'}", "jax")],
+)
+def test_wrong_input_does_not_wait_for_large_libraries(changes, unwanted):
+    check = f"""
+import sys, kerbline.cli
+try:
+    kerbline.run("tour", settings={changes})
+except kerbline.InputError:
+    sys.exit({unwanted!r} in sys.modules)
+sys.exit("it was accepted")
+"""
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

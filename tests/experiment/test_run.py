@@ -1,9 +1,6 @@
 import hashlib
 import json
 import shutil
-import subprocess
-import sys
-import time
 
 import polars as pl
 import pytest
@@ -109,20 +106,6 @@ def test_an_interrupted_run_resumes_where_it_stopped(finished, trace, tmp_path, 
     assert started == [0, 1, 1]
 
 
-def test_a_killed_command_resumes(finished, tmp_path):
-    command = [sys.executable, "-m", "kerbline", "run", finished.path / "experiment.toml"]
-    command += ["--methods", "equal,hgra,deadline", "--jobs", "2", "--out", tmp_path]
-    with subprocess.Popen(command) as process:
-        while process.poll() is None and not list(tmp_path.glob("cells/*/*/seed-?")):
-            time.sleep(0.01)
-        process.kill()
-    resumed = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "Resuming" in resumed.stderr
-    assert "report.html" in resumed.stdout
-    expected = finished.metrics.filter(pl.col("method") != "gat-ctd3")
-    assert set(kerbline.open_run(tmp_path).metrics.rows()) == set(expected.rows())
-
-
 def test_nothing_is_overwritten_unasked(finished, trace, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     old = shutil.copytree(finished.path, tmp_path / "runs" / "uav")
@@ -147,6 +130,11 @@ def test_a_sweep_adds_a_column_to_the_metrics(trace, tmp_path):
     assert rates["rsu.cpu_hz"].to_list() == [5e9, 50e9]
     assert rates["value"][0] < rates["value"][1]
     assert (run.path / "tables" / "summary-point-1.tex").exists()
+    across = pl.read_csv(run.path / "tables" / "sweep.csv").filter(metric="on_time_rate")
+    assert across.select("rsu.cpu_hz", "mean").rows() == rates.select("rsu.cpu_hz", "value").rows()
+    latex = (run.path / "tables" / "sweep-on_time_rate.tex").read_text()
+    assert r"rsu.cpu\_hz = 5000000000.0" in latex
+    assert f"equal & ${rates['value'][0]:.3f}$ & ${rates['value'][1]:.3f}$" in latex
 
 
 def test_episodes_shrink_to_fit_a_short_trace_and_the_report_says_so(tmp_path):

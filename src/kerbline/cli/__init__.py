@@ -1,7 +1,6 @@
 """The command line: arguments and printing only."""
 
 import sys
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +13,13 @@ from kerbline.experiment import spec
 
 FAILED, WRONG_INPUT = 1, 2
 
-app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+# Plain help, because loading Rich to draw it would double the wait.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 
 
 def main() -> None:
@@ -31,6 +36,8 @@ def _options(
 ) -> None:
     """From a city's traffic to trained policies and a comparison you can defend."""
     if show_version:
+        from importlib.metadata import version
+
         print(version("kerbline"))
         raise typer.Exit
 
@@ -88,7 +95,7 @@ def run(
 def presets() -> None:
     """List the presets."""
     for name, purpose in spec.presets().items():
-        print(f"{name:20}{purpose}")
+        print(f"{name:24}{purpose}")
 
 
 @app.command()

@@ -46,7 +46,7 @@ def execute(
     return run
 
 
-def set_up(experiment: Experiment) -> dict[Cell, Any]:
+def _set_up(experiment: Experiment) -> dict[Cell, Any]:
     """Each cell's world. All methods share a seed's."""
     worlds = [
         part.system.preparation.set_up(study, part.methods, experiment.seeds)
@@ -71,7 +71,7 @@ def _work(experiment: Experiment, code: dict[str, str | None]) -> Work:
         own = {name: code[name] for name in point.code(cell.method)} if code else {}
         return Job(point.part.system, cell.method, cell.seed, provenance.versions(), own)
 
-    return {cell: (job(cell), setup) for cell, setup in set_up(experiment).items()}
+    return {cell: (job(cell), setup) for cell, setup in _set_up(experiment).items()}
 
 
 def _manifest(experiment: Experiment) -> dict[str, Any]:

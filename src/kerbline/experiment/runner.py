@@ -44,5 +44,5 @@ def run(
         raise InputError("--overwrite needs --out, to name the run that it replaces.")
     from kerbline.experiment.execution import execute
 
-    with plugins.looking_in(resolved.outline.code_folder, resolved.code):
+    with plugins.looking_in(resolved.outline.code_folder):
         return execute(resolved, out, jobs, scheduler, overwrite, quiet)
