@@ -122,4 +122,3 @@ if __name__ == "__main__":
     row("none", forms, {"alpha": 0.1, "spread": 0.8})
     row("none", forms, {"alpha": 100, "spread": 1})
     row("sign flip", forms, fraction_train=0.5)
-    row("none", forms, rounds=100)
