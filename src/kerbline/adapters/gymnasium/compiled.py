@@ -47,6 +47,10 @@ class Compiled:
             *packed, _ = self.reset.eval_shape(*drawn)
             self.step = as_one_kernel(self._step, shared, *packed, numbers)
 
+    def __deepcopy__(self, _: Any) -> "Compiled":
+        """A copy of an environment, as a planner makes, shares the code."""
+        return self
+
     def episode(self, packed: PackedEpisode) -> Any:
         return eqx.combine(self._episodes.unpack(packed.words), packed.keys)
 

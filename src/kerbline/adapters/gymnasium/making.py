@@ -6,6 +6,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from kerbline.adapters.gymnasium.parked import Parked
 from kerbline.adapters.gymnasium.simulator import Simulator
 from kerbline.adapters.gymnasium.uav import Uav
@@ -55,13 +57,18 @@ def make(
             "JAX would hang in a forked process. Use make_vec's default mode, which is faster, "
             "or vector_kwargs={'context': 'spawn'}."
         )
+    if count is None:
+        # Handing so short a step to another thread adds a fifth. JAX reads this once, as it starts.
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
     study_type, set_up, system_type = SYSTEMS[system]
     changes = dict(settings or {}) | ({} if trace is None else {"traffic.trace": trace})
-    point, *others = spec.load(experiment or system, changes).points
-    if not isinstance(point.study, study_type):
+    points = spec.load(experiment or system, changes).points
+    points = [point for point in points if isinstance(point.study, study_type)]
+    if not points:
         raise InputError(f"'{experiment}' is not an experiment on the {system} system.")
-    if others:
-        raise InputError(f"Give {' and '.join(point.swept)} one value in `settings`.")
-    setup = set_up(point.study, (), [city_seed])[city_seed]
+    if len(points) > 1:
+        varied = " and ".join(points[0].swept) or "the experiment"
+        raise InputError(f"An environment has one scenario. Give {varied} one value in `settings`.")
+    setup = set_up(points[0].study, (), [city_seed])[city_seed]
     cache_compilations()
     return Simulator(system_type(setup.study.scenario), setup, count, flat, held_out)

@@ -30,7 +30,7 @@ class Layout:
         leaves = [kinds[kind][part] for kind, part in self._parts]
         for number, shape in self._tables:
             leaves[number] = leaves[number].reshape(words.shape[:-1] + shape)
-        return self._structure.unflatten(leaves)
+        return jax.tree.unflatten(self._structure, leaves)
 
 
 def _words(leaf: Array) -> Array:

@@ -24,7 +24,7 @@ def as_policy(act: Callable[..., Any], *, flat: bool, **keywords: Any) -> Callab
         action = act(jax.tree.map(np.array, observe(seen)), **keywords)
         if isinstance(action, tuple) and len(action) == 2:
             action = action[0]
-        return decode(seen, checked(action))
+        return jax.tree.map(np.asarray, decode(seen, checked(action)))
 
     return policy
 

@@ -45,16 +45,18 @@ class Simulator:
         self.slot += 1
         return self._code.told.unpack(np.array(told))
 
-    def picture(self, number: int) -> list[Marks]:
+    def now(self, number: int) -> tuple[Any, Any]:
+        """One of the episodes and its state, in NumPy arrays."""
         if self.slot is None:
-            raise ResetNeeded("No episode is running. Call reset() before render().")
+            raise ResetNeeded("No episode is running. Call reset() first.")
         packed = jax.device_get((self._episodes, self._states))
-        episode, state = (
-            jax.tree.map(lambda each: each[number], packed) if self._leading else packed
-        )
-        return self.system.picture(
-            self._shared, self._code.episode(episode), self._code.states.unpack(state)
-        )
+        if self._leading:
+            packed = jax.tree.map(lambda each: each[number], packed)
+        return self._code.episode(packed[0]), self._code.states.unpack(packed[1])
+
+    def picture(self, number: int) -> list[Marks]:
+        episode, state = self.now(number)
+        return self.system.picture(self._shared, episode, state)
 
     def _draw(self, seeds: Sequence[Any]) -> tuple[Any, Any]:
         return self.system.draw(self._source, np.array(seeds, np.int32), self._purpose)

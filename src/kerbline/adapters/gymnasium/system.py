@@ -25,6 +25,8 @@ class Marks(NamedTuple):
 class System(Protocol):
     """Hashable, so that environments with equal settings share their compiled code."""
 
+    def __hash__(self) -> int: ...
+
     @property
     def scenario(self) -> Any: ...
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -13,7 +13,8 @@ from jaxtyping import Array, Float, Int
 from kerbline.adapters.gymnasium.system import Marks, Step
 from kerbline.uav import env, features
 from kerbline.uav.config import STAGES, Scenario
-from kerbline.uav.env import Action, Episode, Observation
+from kerbline.uav.env import Action, Observation
+from kerbline.uav.episode import Episode, draw_episode, frame_at
 from kerbline.uav.features import Choice, View
 from kerbline.uav.preparation import Setup
 from kerbline.uav.reading import STAGE_COLOURS
@@ -41,8 +42,8 @@ class Uav:
 
     @partial(jax.jit, static_argnums=(0, 3))
     def draw(self, fleet: Fleet, seeds: np.ndarray, purpose: Purpose) -> tuple[Fleet, Episode]:
-        def one(seed: int) -> Episode:
-            return env.draw_episode(self.scenario, fleet, key=stream(seed, purpose))
+        def one(seed: Any) -> Episode:
+            return draw_episode(self.scenario, fleet, key=stream(seed, purpose))
 
         return fleet, jax.vmap(one)(seeds)
 
@@ -57,7 +58,7 @@ class Uav:
 
     def picture(self, fleet: Fleet, episode: Episode, state: State) -> list[Marks]:
         scenario, (hidden, seen) = self.scenario, state
-        frame = env.frame_at(scenario, fleet, episode.first_frame, hidden.slot)
+        frame = frame_at(scenario, fleet, episode.first_frame, hidden.slot)
         seated = np.asarray(fleet.occupant)[frame] != EMPTY
         stages = zip((*STAGES, "no task"), (*STAGE_COLOURS, "#BBBBBB"), strict=True)
         return [
