@@ -35,6 +35,7 @@ def kerbline(*arguments, cwd=None):
         ("run parked --set privacy.epsilon=0", "privacy.epsilon = 0"),
         ("run uav --methods nowhere:rule", "no module 'nowhere'"),
         ("run uav --jobs 2 --scheduler tcp://127.0.0.1:8786", "not both"),
+        ("run uav --scheduler 127.0.0.1", "missing port"),
         ("explain . 0", "not a run's folder"),
     ],
 )

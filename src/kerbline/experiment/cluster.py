@@ -15,6 +15,7 @@ from kerbline.experiment.workers import Outcomes, Show, Work
 try:
     import dask
     from distributed import Client, Future, KilledWorker, UploadFile, as_completed
+    from distributed.comm import resolve_address
 except ImportError:
     raise missing_extra("cluster", "--scheduler") from None
 
@@ -29,7 +30,12 @@ def connected(address: str, code: Iterable[str]) -> Iterator[Callable[[Work, Sho
         stack.enter_context(
             dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"})
         )
+        # The client logs a traceback for each failure that is reported in words below.
+        log = logging.getLogger("distributed.client")
+        stack.callback(log.setLevel, log.level)
+        log.setLevel(logging.CRITICAL)
         try:
+            resolve_address(address)  # a client that is given a malformed one hangs as it closes
             client = stack.enter_context(Client(address, timeout=PATIENCE_S, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
