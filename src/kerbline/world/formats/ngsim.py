@@ -31,7 +31,10 @@ def is_ngsim(table: Table, options: TraceTable) -> bool:
             and table.width in TEXT_WIDTHS
             and bool(re.fullmatch(r"\d{10,}", table.source.first_row[TEXT_COLUMNS["time"]]))
         )
-    return bool(table.find(VEHICLE, options.vehicle_column)) and all(
+    has_vehicle = "vehicleid" in table.keys or (
+        "globaltime" in table.keys and table.find(VEHICLE, options.vehicle_column) is not None
+    )
+    return has_vehicle and all(
         key(name) in dict(field.spellings()) if name else table.find(field)
         for field, name in zip(FIELDS, named, strict=True)
     )

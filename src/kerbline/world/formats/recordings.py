@@ -37,8 +37,8 @@ def play_in_turn(draft: Draft, files: Files) -> None:
 
 
 def cases_in_turn(rows: pl.DataFrame) -> pl.DataFrame:
-    """The same for the cases in one of INTERACTION's tables, which are all of one length."""
-    if rows["case"].n_unique() < 2:
+    """The same for a table's cases, as in INTERACTION, if they share vehicles and times."""
+    if rows.n_unique(["vehicle", "time"]) == rows.n_unique(["vehicle", "time", "case"]):
         return rows
     case, time = pl.col("case"), pl.col("time")
     since_s = time - time.min().over(case)

@@ -17,13 +17,13 @@ BITS = {
     **{"byte": 8.0, "bytes": 8.0, "kbyte": 8e3, "kbytes": 8e3, "mbyte": 8e6, "mbytes": 8e6},
     **{"kib": 8.0 * 2**10, "mib": 8.0 * 2**20, "kb": math.nan, "mb": math.nan},  # bits or bytes?
 }
+SMALLEST_BITS = 100  # sizes below this, with no unit, are likelier to be megabits or megabytes
 ARRIVAL = Field("time", f"arrival_time arrival release_time created_at {TIME.names}", SECONDS)
 SIZE = Field("number", "size task_size data_size input_size data", BITS)
 MULTIPLES = {
     **dict.fromkeys(("m", "mcycles", "megacycles", "millions"), 1e6),
     **dict.fromkeys(("g", "gcycles", "gigacycles", "billions"), 1e9),
 }
-SMALLEST_BITS = 100  # sizes below this, with no unit, are likelier to be megabits or megabytes
 CYCLES = Field("number", "cycles cpu_cycles task_cycles work workload", MULTIPLES)
 CYCLES_PER_BIT = Field("number", "cycles_per_bit")
 DEADLINE = Field("time", "deadline max_delay max_latency time_limit due", SECONDS)
