@@ -6,6 +6,7 @@ import runpy
 import shutil
 import socket
 import ssl
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
+from consensus.forked import Forked
 
 from kerbline.consensus import transactions, wire
 from kerbline.consensus.durable import stored_voting, uncommitted_blocks
@@ -26,6 +28,15 @@ from kerbline.ledger.signing import Signer
 from kerbline.ledger.store import Store
 
 PROOFS = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "ledger.py"))
+
+POPEN = "kerbline.consensus.network.local.Popen"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _forked_replicas():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(POPEN, Forked)
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -177,8 +188,9 @@ def test_without_a_quorum_submit_times_out_and_can_be_repeated(ledger, tmp_path)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
-def test_a_full_disk_stops_the_replica_before_it_votes(tmp_path):
+def test_a_full_disk_stops_the_replica_before_it_votes(tmp_path, monkeypatch):
     """The test plays the leader, and so sees every vote that leaves."""
+    monkeypatch.setattr(POPEN, subprocess.Popen)  # started as a user would start it
     with LocalCluster(tmp_path) as local:
         cluster, committee = local.cluster, local.cluster.committee
         local.start([1])

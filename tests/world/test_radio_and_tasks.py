@@ -1,3 +1,4 @@
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -49,7 +50,7 @@ def test_fading_power_has_its_known_law(fading, law):
 
 
 def test_arrivals_are_a_renewal_process_from_the_first_second():
-    schedule = draw_schedule(Tasks(), 2000, 2000, 0.02, key=key())
+    schedule = jax.jit(lambda key: draw_schedule(Tasks(), 2000, 2000, 0.02, key=key))(key())
     arrival, deadline = np.asarray(schedule.arrival_slot), np.asarray(schedule.deadline_slot)
     arrives = arrival != NEVER
     per_second = np.bincount(arrival[arrives] // 50)[:39] / 2000

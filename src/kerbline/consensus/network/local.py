@@ -1,12 +1,12 @@
 """A whole cluster on this host, as child processes, for benchmarks and tests."""
 
 import socket
-import subprocess
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from random import SystemRandom
+from subprocess import PIPE, Popen, TimeoutExpired
 from typing import Self
 
 from kerbline.consensus.network.cluster import LOOPBACK, Cluster
@@ -18,7 +18,7 @@ class LocalCluster:
 
     def __init__(self, folder: Path, replicas: int = 4) -> None:
         self.cluster = Cluster.create(folder, replicas, _free_ports(replicas))
-        self.processes: dict[int, subprocess.Popen[str]] = {}
+        self.processes: dict[int, Popen[str]] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -31,9 +31,7 @@ class LocalCluster:
         starting = list(range(len(self.cluster.layout.replicas)) if indices is None else indices)
         command = [sys.executable, "-m", "kerbline", "ledger", "node", str(self.cluster.folder)]
         for index in starting:
-            self.processes[index] = subprocess.Popen(
-                [*command, "--id", str(index)], stderr=subprocess.PIPE, text=True
-            )
+            self.processes[index] = Popen([*command, "--id", str(index)], stderr=PIPE, text=True)
         for index in starting:
             stderr = self.processes[index].stderr
             if stderr and "is listening" not in (said := stderr.readline()):
@@ -49,7 +47,7 @@ class LocalCluster:
         for process in self.processes.values():
             process.terminate()
         for process in self.processes.values():
-            with suppress(subprocess.TimeoutExpired):
+            with suppress(TimeoutExpired):
                 process.wait(10)
         return "".join(map(self.kill, list(self.processes)))
 
