@@ -62,7 +62,11 @@ class HeldOut:
         )
         drawn = []
         for number, place in enumerate(np.linspace(0.3, 0.95, min(SCENES, len(crowds)))):
-            for window in crowds["index"][int(place * len(crowds))][:AGENTS_IN_A_SCENE]:
+            # A scene may be a whole city, so only those around its fastest agent are kept.
+            agents = crowds["index"][int(place * len(crowds))].to_numpy()
+            now_m = truth_m[agents, SEEN - 1]
+            apart_m = np.linalg.norm(now_m - now_m[windows.pace_m[agents].argmax()], axis=1)
+            for window in agents[apart_m.argsort()[:AGENTS_IN_A_SCENE]].tolist():
                 drawn += [
                     (number, window, step, *truth_m[window, step], *predicted_m[window, step])
                     for step in range(SEEN + AHEAD)

@@ -32,11 +32,13 @@ def trajectories(scenes: pl.DataFrame, cell: str) -> Exhibit:
 
 
 def crowds(evidence: Evidence) -> list[Exhibit]:
-    """Only where scenes differ enough in size to fill three thirds."""
+    """Only where the scenes fill three thirds, and the fullest holds twice the emptiest."""
     errors = evidence.table("crowds")
     if errors.is_empty() or errors["third"].n_unique() < len(THIRDS):
         return []
     sizes = errors.group_by("third").agg(pl.min("fewest"), pl.max("most")).sort("third")
+    if sizes["most"][-1] < 2 * sizes["fewest"][0]:
+        return []
     labels = [f"{THIRDS[third]}\n{fewest} to {most} agents" for third, fewest, most in sizes.rows()]
     figure = Figure((WIDTH_IN, 2.8))
     panel = figure.subplots()
