@@ -42,9 +42,8 @@ def play(
             answer, in_jax = (function(seen), False) if number or slot else _first(function, seen)
             action = answers.checked(answer, read, slot)
             if in_jax:
-                policy = (
-                    budget.Guarded(_afresh(function), scenario) if guarded else _afresh(function)
-                )
+                fresh = _afresh(function)
+                policy = budget.Guarded(fresh, scenario) if guarded else fresh
                 return evaluation.play(scenario, fleet, policy, count, key)
             stepper.step(action)
         records.append(stepper.records())
@@ -56,8 +55,8 @@ def _first(function: Policy, seen: Observation) -> tuple[object, bool]:
     """The first answer, and whether the function is written in JAX."""
     try:
         answer = function(seen)
-    except Exception:
-        if not _compiles(function, seen):  # or it only wanted JAX's arrays, for their `at`
+    except (AttributeError, TypeError):  # NumPy's arrays have no `at`, and take no traced index
+        if not _compiles(function, seen):
             raise
         return function(jax.device_put(seen)), True
     uses_jax = any(isinstance(part, jax.Array) for part in jax.tree.leaves(answer))

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import fields
+from typing import Any, TypeVar
 
 import polars as pl
 
 from kerbline.uav import agent, baselines, evaluation, training
 from kerbline.uav.budget import Guarded
-from kerbline.uav.config import LEARNERS, Study
+from kerbline.uav.config import LEARNERS
 from kerbline.uav.env import Policy
 from kerbline.uav.preparation import Setup
 from kerbline.world.streams import Purpose, stream
+
+Option = TypeVar("Option")
 
 
 def best_rule(setup: Setup, method: str, seed: int) -> tuple[Policy, dict[str, float]]:
@@ -20,10 +23,8 @@ def best_rule(setup: Setup, method: str, seed: int) -> tuple[Policy, dict[str, f
     def held(rule: Policy) -> Policy:
         return Guarded(rule, scenario) if isinstance(rule, baselines.Deadline) else rule
 
-    if len(rules) == 1:
-        return held(rules[0]), {}
-    best = max(rules, key=lambda rule: _trial(setup, held(rule), seed)[0])
-    names = [field.name for field in fields(best) if field.name != "scenario"]
+    best = _best(rules, lambda rule: _trial(setup, held(rule), seed)[0])
+    names = [field.name for field in fields(best) if field.name != "scenario" and len(rules) > 1]
     return held(best), {name: getattr(best, name) for name in names}
 
 
@@ -34,20 +35,28 @@ def best_checkpoint(
     study, city = setup
     total, checkpoints = study.training.updates, study.agent.checkpoints
     keys = stream(seed, Purpose.TRAINING), stream(seed, Purpose.POLICY)
-    curve, tried, before = [], [], 0
+    curve, due, before = [], {}, 0
     for updates, policy, log in training.train(study, method, city.training, *keys):
         curve.append({"updates": updates, **log})
         if updates * checkpoints // total > before * checkpoints // total:
-            on_time, energy_j = _trial(setup, agent.deployed(study, method, policy), seed)
-            tried.append((_merit(study, method, on_time, energy_j), updates, policy))
+            due[updates] = policy
         before = updates
         advance(updates / total)
-    _, updates, policy = max(tried, key=lambda entry: entry[:2])
-    return policy, {"checkpoint": updates}, pl.DataFrame(curve)
+    best = _best([*reversed(due)], lambda updates: _merit(setup, method, due[updates], seed))
+    return due[best], {"checkpoint": best}, pl.DataFrame(curve)
 
 
-def _merit(study: Study, method: str, on_time: float, energy_j: float) -> tuple[float, float]:
+def _best(options: list[Option], merit: Callable[[Option], Any]) -> Option:
+    """The first of the best. A lone option needs no trial, which would be compiled too."""
+    return max(options, key=merit) if len(options) > 1 else options[0]
+
+
+def _merit(
+    setup: Setup, method: str, policy: agent.LearnedPolicy, seed: int
+) -> tuple[float, float]:
     """A learner's own objective. Under the constraint, keeping it comes first."""
+    study = setup.study
+    on_time, energy_j = _trial(setup, agent.deployed(study, method, policy), seed)
     if LEARNERS[method].constrained:
         return -max(energy_j - study.allowance_j, 0.0), on_time
     return 0.0, on_time - study.agent.penalty_per_j * energy_j
