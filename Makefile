@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lint lock
+.PHONY: install demo test examples lint lock
 
 install: .venv/installed
 
@@ -16,11 +16,13 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/kerbline run uav --seeds 2 --set name=demo --set training.updates=4000 \
-		--set evaluation.episodes=8 --methods gat-ctd3,hgra,deadline,deadline-tuned
+	$(BIN)/kerbline run tour
 
 test: .venv/equipped
-	$(BIN)/pytest --numprocesses 2 --dist loadgroup
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --ignore tests/examples
+
+examples: .venv/equipped
+	$(BIN)/pytest tests/examples
 
 lint: .venv/equipped
 	$(BIN)/ruff check
