@@ -97,7 +97,7 @@ def test_a_state_that_is_reported_again_does_not_restart_a_stay(saved):
         ),
         ("status,stay in hrs\nyes,1\n,2\nno,3", [3600], {"without a status": 1, "vacancies": 1}),
         ("bay,start,end\n1,0,5\nExported by the city", [5], {}),
-        ("bay,event,time\n(number),(text),\n1,in,0\n1,out,5\nExported by the city", [5], {}),
+        ("bay,event,time\n(number),(text),\n1,in,0\n\uff11,out,5\nExported by the city", [5], {}),
         (
             "lot,bay,event,time\nA,1,in,0\nA,1,out,5\n,1,in,1\n,1,out,9\nA,1,in,",
             [5],

@@ -32,7 +32,9 @@ def is_taken(cells: pl.Series, options: StayTable) -> pl.Series:
 def stays_in_log(table: Table, rows: pl.DataFrame, options: StayTable) -> Found:
     """A stay is an arrival whose bay's next arrival or departure is a departure."""
     place = ["lot", "bay"] if "lot" in rows.columns and rows["lot"].count() else ["bay"]
-    rows = rows.with_columns(arrives=is_taken(rows["event"], options))
+    rows = rows.with_columns(
+        pl.col(place).str.normalize("NFKC"), arrives=is_taken(rows["event"], options)
+    )
     # A row with neither a time nor a known event is a note, such as a footer.
     rows = rows.filter(pl.any_horizontal(pl.col("time", "arrives").is_not_null()))
     _check_understood(table, rows, options)
