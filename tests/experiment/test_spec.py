@@ -37,6 +37,12 @@ def test_a_trace_in_a_file_is_found_beside_that_file(tmp_path):
     )
 
 
+def test_swept_files_are_labelled_by_what_tells_them_apart():
+    traces = ["/data/mon/city.xml", "/data/tue/city.xml"]
+    points = spec.load("uav", {"sweep.traffic.trace": traces}).points
+    assert [point.label for point in points] == [f"traffic.trace = {path[6:]}" for path in traces]
+
+
 def test_methods_and_values_are_read_as_people_type_them():
     assert spec.load("uav", {"methods": ["HGRA", " equal", "hgra"]}).parts[0].methods == (
         "hgra",

@@ -1,4 +1,7 @@
-"""The command line: arguments and printing only."""
+"""The command line: arguments and printing only.
+
+Each command imports what it needs, so that `--help` waits for nothing.
+"""
 
 import sys
 from pathlib import Path
@@ -8,18 +11,12 @@ import typer
 
 import kerbline
 from kerbline.cli import data, ledger, privacy, trajectories
+from kerbline.cli.printing import CHECK_FAILED
 from kerbline.errors import FailedCellsError, InputError, suggest
-from kerbline.experiment import spec
 
-FAILED, WRONG_INPUT = 1, 2
+WRONG_INPUT = 2
 
-# Plain help, because loading Rich to draw it would double the wait.
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
 def main() -> None:
@@ -27,7 +24,7 @@ def main() -> None:
         app(prog_name="kerbline")
     except (InputError, FailedCellsError) as error:
         print(f"kerbline: {error}", file=sys.stderr)
-        sys.exit(WRONG_INPUT if isinstance(error, InputError) else FAILED)
+        sys.exit(WRONG_INPUT if isinstance(error, InputError) else CHECK_FAILED)
 
 
 @app.callback(invoke_without_command=True)
@@ -70,6 +67,8 @@ def run(
     ] = False,
 ) -> None:
     """Train and compare methods, and write a report. The same command resumes a stopped run."""
+    from kerbline.experiment import spec
+
     try:
         finished = kerbline.run(
             experiment,
@@ -94,13 +93,15 @@ def run(
 @app.command()
 def presets() -> None:
     """List the presets."""
-    for name, purpose in spec.presets().items():
+    for name, purpose in kerbline.presets().items():
         print(f"{name:24}{purpose}")
 
 
 @app.command()
 def new(preset: Annotated[str, typer.Argument(help="The preset to start from.")]) -> None:
     """Print a preset with every setting, to save and edit."""
+    from kerbline.experiment import spec
+
     if preset not in (known := spec.presets()):
         raise InputError(f"There is no preset '{preset}'. {suggest(preset, known)}")
     _name, *settings = spec.load(preset).to_toml().splitlines()  # a file is named after itself

@@ -1,5 +1,6 @@
 """An experiment, once checked: its parts, their points, and the cells of work in each."""
 
+import os
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -66,8 +67,18 @@ class Point(NamedTuple):
     study: Any  # the system's own settings
 
     @property
+    def shown(self) -> dict[str, Any]:
+        """The swept settings for a reader: a path keeps only what sets it apart from the others."""
+        paths = {
+            key: os.path.relpath(path, os.path.commonpath([Path(p).parent for p in every]))
+            for key, path in self.swept.items()
+            if dotted.names_a_file(key) and all(every := self.part.sweep[key])
+        }
+        return self.swept | paths
+
+    @property
     def label(self) -> str:
-        swept = (f"{key} = {value}" for key, value in self.swept.items())
+        swept = (f"{key} = {value}" for key, value in self.shown.items())
         return ", ".join(filter(None, [self.part.name, *swept]))
 
     @property

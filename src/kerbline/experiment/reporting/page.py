@@ -7,6 +7,7 @@ from typing import Any
 import matplotlib as mpl
 
 from kerbline import plugins
+from kerbline.experiment.dotted import names_a_file
 from kerbline.experiment.folder import Run
 from kerbline.experiment.plan import Part, Point
 from kerbline.experiment.reporting import drawing, tables
@@ -90,10 +91,13 @@ def _overview(
     run: Run, part: Part, evidence: dict[int, Evidence], folder: Path | None
 ) -> drawing.Shown:
     points = run.experiment.points
-    swept = {n: Swept(points[n].swept, points[n].study, e) for n, e in evidence.items() if e.notes}
+    swept = {n: Swept(points[n].shown, points[n].study, e) for n, e in evidence.items() if e.notes}
     if not (part.sweep and swept):
         return []
     metrics = run.metrics_at(swept).drop("part", strict=False)
+    for key in filter(names_a_file, part.sweep):
+        short = {points[n].swept[key]: points[n].shown[key] for n in swept}
+        metrics = metrics.with_columns(metrics[key].replace(short))
     sweep = Sweep(metrics, drawing.colours(part), list(swept.values()))
     return drawing.shown(part.system.figures.overview(sweep), folder, part.suffix())
 
