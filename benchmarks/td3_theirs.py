@@ -10,7 +10,9 @@ from typing import Any
 import gymnasium
 import numpy as np
 import torch
+from stable_baselines3 import TD3
 from stable_baselines3.common.noise import NormalActionNoise, OrnsteinUhlenbeckActionNoise
+from stable_baselines3.common.utils import update_learning_rate
 from stable_baselines3.common.vec_env import VecEnv
 
 import kerbline
@@ -21,7 +23,8 @@ SITES = len(Scenario().sites_m)
 CHECKPOINTS, FINALISTS = 10, 2
 # Chosen on seed 100.
 TUNED: dict[str, Any] = {
-    "learning_rate": 3e-4,
+    "learning_rate": 3e-5,
+    "qf_learning_rate": 1e-3,
     "batch_size": 64,
     "gamma": 0.99,
     "n_steps": 10,
@@ -68,16 +71,27 @@ class Vector(VecEnv):
 
 
 def hovering(actions: np.ndarray) -> np.ndarray:
-    """The UAV stays over the RSU. Left to choose a site, the peers fly about and do worse."""
+    """The UAV stays over the RSU, so that exploring does not spend four budgets on flight."""
     return np.concatenate([actions, np.zeros((*actions.shape[:-1], SITES))], axis=-1)
+
+
+class TwoRateTD3(TD3):
+    """Stable-Baselines3's, with SBX's option of a faster rate for the critics."""
+
+    def __init__(self, *arguments: Any, qf_learning_rate: float = 1e-3, **keywords: Any) -> None:
+        super().__init__(*arguments, device="cpu", **keywords)
+        update_learning_rate(self.critic.optimizer, qf_learning_rate)
+
+    def _update_learning_rate(self, optimizers: Any) -> None:
+        """Both rates stay as they began."""
 
 
 def td3(peer: str, envs: VecEnv, hidden: Any, **keywords: Any) -> Any:
     network: dict[str, Any] = {"net_arch": list(hidden)}
-    if peer == "sb3":
-        network["optimizer_kwargs"] = {"fused": True}
-    library = import_module({"sb3": "stable_baselines3", "sbx": "sbx"}[peer])
-    return library.TD3("MlpPolicy", envs, policy_kwargs=network, device="cpu", **keywords)
+    if peer == "sbx":
+        return import_module("sbx").TD3("MlpPolicy", envs, policy_kwargs=network, **keywords)
+    network["optimizer_kwargs"] = {"fused": True}
+    return TwoRateTD3("MlpPolicy", envs, policy_kwargs=network, **keywords)
 
 
 def rates(peer: str, sizes: list[Any], seconds: float, clock: str) -> list[dict[str, Any]]:

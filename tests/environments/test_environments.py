@@ -148,7 +148,7 @@ def test_frames_change_as_the_episode_goes_on(system):
     env = make(system, render_mode="rgb_array")
     env.reset(seed=0)
     first = env.render()
-    env.step(env.action_space.sample())
+    play(env, lambda _: env.action_space.sample())
     assert (first.shape, first.dtype) == ((480, 640, 3), np.uint8)
     assert (env.render() != first)[40:].any()  # below the clock
 
