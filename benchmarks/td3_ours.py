@@ -97,13 +97,15 @@ def _rate(
     return {"start_s": started - began - first / per_s, "per_s": per_s}
 
 
-def reach(target: float, seed: int, launched: float) -> dict[str, float]:
+def reach(target: float, seed: int, launched: float, judge_from: int) -> dict[str, float]:
     """The first checkpoint at the target, or else the best. The clock stops while one is judged."""
     cache_compilations()
     study, city = _set_up(seed)
     keys = stream(seed, Purpose.TRAINING), stream(seed, Purpose.POLICY)
     judged, judging_s = [], 0.0
     for updates, policy, _ in training.train(study, METHOD, city.training, *keys):
+        if updates < judge_from:
+            continue
         paused = time.time()
         metrics = kerbline.evaluate(agent.deployed(study, METHOD, policy), "uav", seed=seed)
         judged.append(metrics | {"updates": updates, "seconds": paused - launched - judging_s})

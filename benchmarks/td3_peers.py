@@ -78,12 +78,13 @@ def quality(minutes: float, seed: int) -> None:
     with ThreadPoolExecutor(len(CORES)) as pool:
         found = dict(zip(PEERS.values(), pool.map(train, PEERS, CORES * 2), strict=True))
     target = max(result["on_time_rate"] for result in found.values())
+    judge_from = 0
     with TemporaryDirectory() as cache:
         for state in ("cold", "warm"):
-            keywords = {"target": target, "seed": seed, "launched": time.time()}
-            ours = found[f"gat-ctd3, {state} cache"] = call(
-                "td3_ours", "reach", CORES[:1], cache, **keywords
-            )
+            keywords = {"target": target, "seed": seed, "judge_from": judge_from}
+            ours = call("td3_ours", "reach", CORES[:1], cache, launched=time.time(), **keywords)
+            found[f"gat-ctd3, {state} cache"] = ours
+            judge_from = ours["updates"]  # the second run repeats the first
             if ours["on_time_rate"] < target:
                 print(f"gat-ctd3 never reached {target:.3f}. Its best checkpoint is shown.")
                 break

@@ -20,8 +20,8 @@ from kerbline.uav.config import Scenario
 
 ENVIRONMENT = "kerbline/UavOffloading-v0"
 SITES = len(Scenario().sites_m)
-CHECKPOINTS, FINALISTS = 10, 2
-# Chosen on seed 100.
+CHECKPOINTS = 10
+# Chosen from short runs on seed 100.
 TUNED: dict[str, Any] = {
     "learning_rate": 3e-5,
     "qf_learning_rate": 1e-3,
@@ -123,16 +123,12 @@ def _rate(
 
 
 def best(peer: str, minutes: float, seed: int) -> dict[str, float]:
-    """Checkpoints are screened on held-out traffic, and the best few judged as ours are."""
+    """Checkpoints are screened on held-out traffic, and the best is judged as ours are."""
     torch.set_num_threads(1)
     checkpoints = train(peer, 60 * minutes, seed)
     envs = gymnasium.make_vec(ENVIRONMENT, 16, flat=True, held_out=True, city_seed=seed)
-    checkpoints.sort(key=lambda checkpoint: screen(envs, checkpoint[0]), reverse=True)
-    judged = [
-        kerbline.evaluate(kerbline.as_policy(act, flat=True), "uav", seed=seed) | facts
-        for act, facts in checkpoints[:FINALISTS]
-    ]
-    return max(judged, key=lambda metrics: metrics["on_time_rate"])
+    act, facts = max(checkpoints, key=lambda checkpoint: screen(envs, checkpoint[0]))
+    return kerbline.evaluate(kerbline.as_policy(act, flat=True), "uav", seed=seed) | facts
 
 
 def train(peer: str, seconds: float, seed: int) -> list[tuple[Any, dict[str, float]]]:
