@@ -82,7 +82,7 @@ def test_a_worse_car_ranks_last(flaw):
         expected_stay_s=1000.0 - 990 * first * (flaw == "leaving"),
         places=beliefs.exactly(jnp.zeros((5, 2)).at[0].set(400 * (flaw == "far"))),
     )
-    assert jax.jit(committee.rank, static_argnums=0)(Scenario(), cars)[-1] == 0
+    assert jax.jit(committee.rank)(Scenario(), cars)[-1] == 0
 
 
 def test_blocks_are_whole_and_a_large_one_waits_to_fill():
@@ -90,7 +90,7 @@ def test_blocks_are_whole_and_a_large_one_waits_to_fill():
     scene = pick(run.seen.scene, 0, 0)
     nodes = committing.Nodes(beliefs.exactly(scene.rsus_m), scene.rsus_hz, 1e-28)
 
-    burden = jax.jit(committing.burden, static_argnums=0)
+    burden = jax.jit(committing.burden)
 
     def delay_s(records, block):
         return float(burden(scenario, nodes, 4, records, block).delay_s)

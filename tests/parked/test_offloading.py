@@ -22,7 +22,7 @@ ROUTES = Routes(
     to_cars=jnp.array(True),
 )
 SPLIT = jnp.array([0.5, 0.25])
-serve = jax.jit(offloading.serve, static_argnums=0)
+serve = jax.jit(offloading.serve)
 
 
 def test_a_link_follows_equations_4_and_12():
@@ -83,7 +83,7 @@ def test_tasks_go_only_to_cars_that_are_there():
 def test_bays_are_as_full_and_stays_as_long_as_set():
     scenario = study({"parking.bays": 400, "parking.median_stay_s": 10}).scenario
     district = setup({"parking.bays": 400, "parking.median_stay_s": 10}).training.district
-    draw = jax.jit(parking.draw, static_argnums=0)
+    draw = jax.jit(parking.draw)
     cars, secrets = jax.device_get(draw(scenario, district, np.arange(200.0) / 2, key=key()))
     assert cars.present[0].mean() == pytest.approx(0.7, abs=0.06)
     assert cars.present.mean() == pytest.approx(0.7, abs=0.03)
@@ -96,7 +96,7 @@ def test_bays_are_as_full_and_stays_as_long_as_set():
 def test_beliefs_are_as_wrong_as_they_say():
     true_m = np.random.default_rng(0).uniform(0, 500, (20_000, 2))
     unknown, noise_m = beliefs.anywhere(SCENARIO, (20_000,)), beliefs.noise_m((20_000,), key=key())
-    report = jax.jit(beliefs.reported, static_argnums=0)
+    report = jax.jit(beliefs.reported)
     places = jax.device_get(report(SCENARIO, unknown, true_m, noise_m, np.ones(20_000)))
     assert np.square(places.xy_m - true_m).mean() == pytest.approx(places.variance_m2[0], rel=0.07)
     assert places.variance_m2[0] < 0.7 * unknown.variance_m2[0]

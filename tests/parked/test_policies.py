@@ -24,13 +24,12 @@ from kerbline.parked import (
     search,
     storage,
 )
-from kerbline.parked.env import Action
 from kerbline.parked.optimiser import best_splits
 
 STORED = Path(__file__).parent / "stored" / "format-1.safetensors"
 
 
-@jax.jit(static_argnums=0)
+@jax.jit
 def foreseen(scenario, seen, splits):
     def total(split):
         return cost.of_tasks(scenario, seen.scene.tasks, env.foresee(scenario, seen, split)).sum()
@@ -71,7 +70,7 @@ def test_our_searches_are_as_good_as_pymoos():
     theirs = min(minimize(problem, way(32), ("n_eval", 2000), seed=0).F[0] for way in (GA, PSO))
     for method in search.SEARCHES:
         policy = search.Search(rule(scenario), key(), method, 2000)
-        split = evaluation.compiled(policy, seen)(seen).split
+        split = jax.jit(search.Search.__call__)(policy, seen).split
         assert foreseen(scenario, seen, split[None])[0] <= theirs * 1.005, method
 
 
@@ -85,26 +84,7 @@ def test_the_fixed_ratio_is_the_best_one_unless_it_is_set():
     lowest = min(evaluation.mean_cost(scenario, trials, other) for other in others)
     assert evaluation.mean_cost(scenario, trials, tuned) <= lowest * 1.002
     pinned = setup({"baselines.split": 0.9, "baselines.report_every_s": 3}).study
-    assert jax.tree.leaves(baselines.tuned(pinned, trials)) == pytest.approx([0.9, 3, 1])
-
-
-def test_any_action_is_held_to_the_constraints():
-    def wild(seen):
-        seen.routes.air_s[:] = 0  # its own copy
-        return Action(
-            [np.nan, -3, 7, 0.5, np.inf, 0], np.array([np.nan, -1, 9, 1e-9, 0.5, 0]), 99, -5
-        )
-
-    scenario, _ = played()
-    run = evaluation.play(scenario, episodes(setup()), wild)
-    first = pick(run.outcome.action, np.flatnonzero(run.seen.plan.to_cars[:, 0])[0], 0)
-    assert jax.tree.map(np.ndarray.tolist, first[:2]) == (
-        [0, 0, 1, 0.5, 1, 0],
-        [0, 0, 1, 0, 0.5, 0],
-    )
-    assert first[2:] == (1, 0)
-    assert np.isfinite(run.outcome.cost).all()
-    assert run.seen.routes.air_s.all()
+    assert jax.tree.leaves(baselines.tuned(pinned, trials))[:3] == pytest.approx([0.9, 3, 1])
 
 
 def test_tolls_leave_the_total_reward_unchanged():

@@ -66,7 +66,7 @@ def test_consensus_follows_equations_17_to_27(interference):
     scenario = study({"printed.interference": interference}, "parked-paper").scenario
     xy_m, hz = np.random.default_rng(0).uniform(0, 500, (7, 2)), np.linspace(1e9, 2.5e9, 7)
     nodes = committing.Nodes(beliefs.exactly(jnp.asarray(xy_m)), jnp.asarray(hz), 1e-27)
-    found = jax.jit(committing.burden, static_argnums=0)(scenario, nodes, 7, 60, jnp.array(4000))
+    found = jax.jit(committing.burden)(scenario, nodes, 7, 60, jnp.array(4000))
 
     quorum, checking = 5, 4000 * (SIGMA + THETA)
     later = 2 * SIGMA + quorum * THETA

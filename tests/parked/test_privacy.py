@@ -29,8 +29,8 @@ def same(first, second):
 
 def test_true_positions_reach_the_planner_and_the_ledger_only_through_reports(monkeypatch):
     """With a mechanism that sends noise alone, moving everyone must change nothing public."""
-    # Work enough to leave a backlog. New settings also get the patch compiled in.
-    world = setup({"tasks.size_bits": [6e6, 9e6]})
+    # Work enough to leave a backlog. An integer that no other test uses gets the patch compiled in.
+    world = setup({"tasks.size_bits": [6e6, 9e6], "consensus.record_bytes": 161})
     scenario, mechanism = world.study.scenario, beliefs.reported
     monkeypatch.setattr(
         beliefs,

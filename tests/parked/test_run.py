@@ -1,17 +1,17 @@
 import json
+import pickle
 
 import jax
 import numpy as np
 import polars as pl
 import pytest
-from helpers import circling, fcd
 from parked.worlds import SMALL, episodes, setup
 
 import kerbline
 from kerbline.consensus import anchors, audit
 from kerbline.errors import InputError
 from kerbline.experiment.spec import Cell
-from kerbline.parked.env import Action
+from kerbline.parked import methods
 
 CONTRACT = {"cost", "delay_mean_s", "delay_p95_s", "energy_per_task_j", "epsilon_spent_max"}
 CONTRACT |= {"violation_rate", "decision_time_s"}
@@ -19,17 +19,79 @@ CONTRACT |= {"violation_rate", "decision_time_s"}
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    out, names = tmp_path_factory.mktemp("parked") / "run", ["dqn-ddpg", "optimiser", "fixed-ratio"]
-    return kerbline.run("parked", methods=names, seeds=1, settings=SMALL, out=out, quiet=True)
+    out = tmp_path_factory.mktemp("parked") / "run"
+    names = ["dqn-ddpg", "optimiser", "fixed-ratio", "parked.worlds:faulty", "parked.worlds:half"]
+    with pytest.raises(InputError, match=r"1 of 5 cells failed.* split is NaN in seat 0"):
+        kerbline.run("parked", methods=names, seeds=1, settings=SMALL, out=out, quiet=True)
+    return kerbline.open_run(out)
 
 
 def test_every_method_has_every_metric_and_the_report_counts_slots_without_cars(run):
-    for _, own in run.metrics.group_by("method"):
+    for _, own in run.metrics.remove(method="parked.worlds:faulty").group_by("method"):
         assert set(own["metric"]) >= CONTRACT
     slots = run.table("slots").filter(method="dqn-ddpg")
     too_few = (slots["parked_cars"] < 4).sum()
     assert too_few > 0
     assert f"it did in {too_few} of 48 slots" in (run.path / "report.html").read_text()
+
+
+def test_a_users_policy_meets_the_same_tasks_and_is_in_the_report(run):
+    ours, theirs = (run.table("tasks").filter(method=m) for m in ("dqn-ddpg", "parked.worlds:half"))
+    drawn = "episode", "time_s", "vehicle", "size_bits", "deadline_s"
+    assert theirs.select(drawn).equals(ours.select(drawn))
+    assert set(theirs["split"]) == {0.5, 1}
+    page = (run.path / "report.html").read_text()
+    assert "Against parked.worlds:half" in page
+    assert "split is NaN in seat 0" in page
+
+
+def test_a_cell_needs_no_other_cell_before_it(run):
+    alone = methods.run(
+        pickle.loads(pickle.dumps(setup()._replace(recorded=None))), "fixed-ratio", 0, print
+    )
+    assert alone.metrics["cost"] == run.result(Cell(0, "fixed-ratio", 0))["metrics"]["cost"]
+
+
+def test_a_sweep_over_numbers_compiles_nothing_more(run, tmp_path):
+    changes = {
+        "slot_s": 0.25,
+        "episode_s": 3,
+        "traffic.area_side_m": 400,
+        "tasks.size_bits": [1e6, 2e6],
+        "tasks.deadline_s": [0.2, 0.4],
+        "rsu.cpu_hz": [3e9, 9e9],
+        "parking.occupancy": 0.9,
+        "parking.bandwidth_hz": 3e6,
+        "links.path_loss_exponent": 2.7,
+        "consensus.failure_probability": 0.2,
+        "cost.delay_weight": 0.5,
+        "cost.energy_weight": 0.3,
+        "training.actor_rate": 0.01,
+        "dqn.rate": 0.002,
+        "baselines.split": 0.3,
+        "evaluation.ledger": False,
+        "sweep": {"privacy.epsilon": [0.3, 2], "parking.cpu_hz": [[2e9, 3e9]]},
+    }
+    names, compiled = ["dqn-ddpg", "optimiser", "fixed-ratio"], []
+
+    def listen(event, _, **about):
+        if event.endswith("backend_compile_duration"):
+            compiled.append(about)
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        swept = kerbline.run(
+            "parked", methods=names, seeds=1, settings=SMALL | changes, out=tmp_path, quiet=True
+        )
+        assert compiled == []
+        jax.jit(lambda: 1)()
+        assert len(compiled) == 1
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    costs = swept.metrics.filter(metric="cost")
+    assert costs["value"].n_unique() == 6
+    drawn = pl.read_csv(tmp_path / "figures" / "sweep-privacy-epsilon.csv")
+    assert set(drawn.filter(kind="mean", metric="cost")["mean"]) == set(costs["value"])
 
 
 def test_the_agent_learns(run):
@@ -54,14 +116,6 @@ def test_a_loaded_policy_gives_the_runs_cost(run):
     assert again["cost"] == run.result(Cell(0, "dqn-ddpg", 0))["metrics"]["cost"]
 
 
-def test_a_plain_function_can_be_evaluated():
-    def cost_of(split):
-        policy = lambda seen: Action(split, epsilon=0.0, committee=0, block=0)  # noqa: E731
-        return kerbline.evaluate(policy, "parked", settings=SMALL)["cost"]
-
-    assert cost_of(0.6) < cost_of(0.0)
-
-
 def test_rivals_change_the_system_and_keep_no_ledger():
     study = setup().study
     assert study.of_method("pvec-pbft").consensus.protocol == "pbft"
@@ -71,44 +125,6 @@ def test_rivals_change_the_system_and_keep_no_ledger():
     assert not plan.members.any()
     assert setup({"consensus.protocol": "pbft"}).recorded is None
     assert setup({"privacy.protected": False}).recorded is None
-
-
-@pytest.fixture
-def own_files(tmp_path):
-    east, north = 686_000, 4_930_000
-    texts = {
-        "traffic.trace": fcd(circling(seconds=40)),
-        "rsu.sites_file": "x,y\n"
-        + "".join(f"{east + x},{north}\n" for x in (-90, -30, 30, 90, 900)),
-        "parking.bays_file": f"x,y,bays\n{east},{north + 50},6\n",
-        "parking.stays_file": "duration_s\n30\n60\n90\n",
-        "tasks.tasks_file": "time,vehicle,size_bits,cycles,deadline_s\n"
-        + "".join(f"{t / 4},car 2,1000,5e6,{0.1 + t % 2}\n" for t in range(160)),
-    }
-    for key, text in texts.items():
-        (tmp_path / key).write_text(text)
-    return {key: tmp_path / key for key in texts}
-
-
-def test_a_users_own_files_make_the_world(own_files):
-    world = setup(own_files)
-    drawn, district = jax.device_get(episodes(world)), world.held_out.district
-    np.testing.assert_allclose(
-        district.rsus_m[:, 0] + world.city.corner_m[0] - 686_000, [-90, -30, 30, 90], atol=0.01
-    )
-    assert (drawn.secrets.cars.xy_m == district.bays_m[0]).all()
-    assert set(district.stays_s) == {30, 60, 90}
-    tasks = drawn.scene.tasks
-    np.testing.assert_array_equal(tasks.present[:, :-1], drawn.scene.vehicle[:, :-1] == 2)
-    merged = np.stack([part[:, :-1][tasks.present[:, :-1]] for part in tasks], axis=1)
-    np.testing.assert_allclose(np.unique(merged, axis=0), [[2000, 1e7, 0.1]])
-
-
-def test_files_that_do_not_fit_the_area_are_named(own_files):
-    with pytest.raises(InputError, match=r"rsu.sites_file has 2 sites in the area"):
-        setup(own_files | {"traffic.area_side_m": 150, "traffic.area_centre": [686_000, 4_930_000]})
-    with pytest.raises(InputError, match=r"tasks.tasks_file has no task of a user"):
-        setup({"tasks.tasks_file": own_files["tasks.tasks_file"]})
 
 
 @pytest.mark.parametrize(

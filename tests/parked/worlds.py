@@ -9,6 +9,7 @@ from helpers import key
 from kerbline.experiment import spec
 from kerbline.parked import episode, evaluation, preparation
 from kerbline.parked.baselines import Rule
+from kerbline.parked.env import Action
 
 SMALL = {
     "traffic.vehicles": 6,
@@ -45,6 +46,14 @@ def episodes(world, stretch=None):
 
 def rule(scenario, split=0.4, every_s=1.0, epsilon=1.0):
     return Rule(*np.float32([split, every_s, epsilon]), scenario)
+
+
+def half(seen):
+    return Action(0.5, 0.0, 0, 0)
+
+
+def faulty(seen):
+    return half(seen)._replace(split=np.nan)
 
 
 @cache

@@ -65,13 +65,14 @@ class Epochs(eqx.Module):
 
     foreseen: Burden
     cost: Float[Array, "epochs options"]  # in units of the cheapest that was foreseen
+    count: Int[Array, ""]  # chance decides it, so the tables are padded to a fixed shape
 
     def reset(self, key: PRNGKeyArray) -> tuple[Int[Array, ""], Burden]:
-        epoch = (jax.random.uniform(key) * len(self.cost)).astype(int)
+        epoch = (jax.random.uniform(key) * self.count).astype(int)
         return epoch, self._seen(epoch)
 
     def step(self, epoch: Array, option: Array) -> tuple[Array, Burden, Array, Array]:
-        following = (epoch + 1) % len(self.cost)
+        following = (epoch + 1) % self.count
         return following, self._seen(following), -self.cost[epoch, option], jnp.array(False)
 
     def _seen(self, epoch: Array) -> Burden:
@@ -89,4 +90,8 @@ def epochs_of(scenario: Scenario, episodes: Episode) -> Epochs:
     totals = np.add.reduceat(by_slot(cost.of_records(scenario, consensus.charged)), first)
     cheapest = cost.of_records(scenario, foreseen).min(axis=(1, 2)) + TINY
     units = np.diff(first, append=plan.electing.size) * cheapest
-    return Epochs(foreseen, totals.reshape(len(first), -1) / units[:, None])
+    padded = jax.tree.map(
+        lambda table: np.resize(table, (plan.electing.size, *table.shape[1:])),
+        (foreseen, totals.reshape(len(first), -1) / units[:, None]),
+    )
+    return Epochs(*padded, jnp.asarray(len(first)))

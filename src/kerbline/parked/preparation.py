@@ -10,7 +10,7 @@ import polars as pl
 from kerbline.errors import InputError
 from kerbline.parked.config import LEARNERS, Study
 from kerbline.parked.district import lay_out
-from kerbline.parked.stretch import Stretch, stretches
+from kerbline.parked.stretch import ROUNDING, Stretch, stretches
 from kerbline.world.city import City, built_in_city, traced_city
 from kerbline.world.formats import trace_of
 from kerbline.world.formats.tasks import read_tasks
@@ -49,7 +49,7 @@ def set_up(study: Study, methods: tuple[str, ...], seeds: Sequence[int]) -> dict
 def _prepare(
     study: Study, trace: Trace | None, city: City, tasks: pl.DataFrame | None, seed: int
 ) -> Setup:
-    slots = min(study.slots, math.floor(city.longest_episode_s / study.slot_s + 1e-6))
+    slots = min(study.slots, math.floor(city.longest_episode_s / study.slot_s + ROUNDING))
     if slots < 2:
         raise InputError(
             f"The traffic is too short: {city.training.duration_s:g} s to train on and "
