@@ -113,7 +113,7 @@ def test_the_critics_foresee_the_reward_and_cost_that_the_environment_pays():
     fleet = jax.device_put(parked(np.random.default_rng(0).uniform(0, 500, (SEATS, 2))))
     world = TrainingWorld(fleet, jnp.array(0.7), SCENARIO, None)
     judges = critics.Critics(SCENARIO, STUDY.network, False, 1, world.price, key=key())
-    unlearned = jax.tree.map(lambda leaf: leaf * (leaf.ndim == 0), judges)
+    unlearned = jax.tree.map(lambda leaf: leaf * (np.ndim(leaf) == 0), judges)
 
     def slot(carry, slot_key):
         flat = jax.random.uniform(slot_key, world.explored.shape, minval=-1)
