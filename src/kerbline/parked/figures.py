@@ -16,7 +16,7 @@ from kerbline.privacy.observer import locating_error_m
 
 __all__ = ["animation", "exhibits", "overview"]
 
-FEW_POINTS, MANY_POINTS = 2, 6  # of a sweep, which has little time for the figures of each
+MANY_POINTS = 6  # a sweep gets one figure a point, and a longer one none
 REPORTS = (1, 3, 10, 30, 100, 300, 1000, 3600)
 ORANGE, TEAL, BLUE = "#EE7733", "#009988", "#0077BB"
 
@@ -26,7 +26,7 @@ def exhibits(study: Study, evidence: Evidence) -> list[Exhibit]:
     if evidence.points > MANY_POINTS or (tasks := evidence.table("tasks")).is_empty():
         return []
     found, colours = [_costs(evidence.table("slots"))], evidence.colours
-    if evidence.points > FEW_POINTS:
+    if evidence.points > 1:
         return found
     found += [_delays(tasks, colours), _consensus(_of_first(evidence.table("options"), "method"))]
     if study.privacy.protected and not study.printed.enabled:
