@@ -90,8 +90,8 @@ def epochs_of(scenario: Scenario, episodes: Episode) -> Epochs:
     totals = np.add.reduceat(by_slot(cost.of_records(scenario, consensus.charged)), first)
     cheapest = cost.of_records(scenario, foreseen).min(axis=(1, 2)) + TINY
     units = np.diff(first, append=plan.electing.size) * cheapest
-    padded = jax.tree.map(
+    foreseen, costs = jax.tree.map(
         lambda table: np.resize(table, (plan.electing.size, *table.shape[1:])),
         (foreseen, totals.reshape(len(first), -1) / units[:, None]),
     )
-    return Epochs(*padded, jnp.asarray(len(first)))
+    return Epochs(foreseen, costs, jnp.asarray(len(first)))
