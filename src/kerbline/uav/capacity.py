@@ -1,6 +1,7 @@
 """What the scenario allows any method, worked out with no simulation."""
 
 from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -56,8 +57,8 @@ def limits(scenario: Scenario, fleet: Fleet) -> dict[str, float]:
 @compiling.jit
 def _lone_tasks(
     scenario: Scenario,
-    places_m: Float[Array, "samples 2"],
-    own: Float[Array, "3 samples"] | None,
+    places_m: Float[Any, "samples 2"],
+    own: Float[np.ndarray, "3 samples"] | None,
     key: PRNGKeyArray,
 ) -> tuple[Array, ...]:
     tasks = scenario.tasks

@@ -31,7 +31,7 @@ class Slots(NamedTuple):
 
 
 class Played(NamedTuple):
-    """Each array has a leading axis of episodes."""
+    """Each array has a leading axis of episodes. Those of `slots` are NumPy's."""
 
     episodes: Episode
     slots: Slots

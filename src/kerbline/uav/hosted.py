@@ -6,6 +6,7 @@ may remember the slots before. Only a function that is written in JAX is compile
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 import jax
 import numpy as np
@@ -20,6 +21,8 @@ from kerbline.uav.env import Action, Observation, Policy
 from kerbline.uav.evaluation import Played
 from kerbline.uav.stepping import Stepper
 from kerbline.world.fleet import Fleet
+
+ALWAYS: Any = np.True_
 
 
 def play(
@@ -38,7 +41,7 @@ def play(
         stepper = Stepper(scenario, fleet, evaluation.pick(episodes, number), guarded)
         for slot in range(scenario.slots):
             seen = stepper.seen()
-            read = Action(seen.stage != env.IDLE, seen.stage == env.UPLOAD, np.True_, np.True_)
+            read = Action(seen.stage != env.IDLE, seen.stage == env.UPLOAD, ALWAYS, ALWAYS)
             answer, in_jax = (function(seen), False) if number or slot else _first(function, seen)
             action = answers.checked(answer, read, slot)
             if in_jax:

@@ -15,7 +15,7 @@ from kerbline.world.radio import watts
 
 def task_table(scenario: Scenario, fleet: Fleet, names: list[str], played: Played) -> pl.DataFrame:
     """A row for each task. Times count from the start of its episode."""
-    ended, schedule = played.slots.ended, jax.device_get(played.episodes.schedule)
+    ended, schedule = np.asarray(played.slots.ended), jax.device_get(played.episodes.schedule)
     episode, last_slot, seat = np.nonzero(ended != RUNNING)
     if played.episodes.sender is None:
         number = (schedule.arrival_slot[episode, seat] <= last_slot[:, None]).sum(axis=1) - 1

@@ -55,7 +55,7 @@ _jitted_start = compiling.jit(_start)
 
 @partial(compiling.jit, static_argnums=(0, 1))
 def _step(
-    structure: Any, guarded: bool, world: list[Array], flat: Float[Array, "result+action"]
+    structure: Any, guarded: bool, world: list[Array], flat: Float[Any, "result+action"]
 ) -> Float[Array, "result"]:
     scenario, fleet, episode = jax.tree.unflatten(structure, world)
     _, unravel = ravel_pytree((_start(scenario, fleet, episode), _idle(scenario)))

@@ -66,4 +66,5 @@ def _trial(setup: Setup, policy: Policy, seed: int) -> tuple[float, float]:
     """Tasks on time and joules spent in a mean slot."""
     count, key = setup.study.evaluation.tuning_episodes, stream(seed, Purpose.TUNING)
     _, slots = evaluation.play(setup.study.scenario, setup.city.training, policy, count, key)
-    return (slots.ended == evaluation.ON_TIME).sum(axis=2).mean(), slots.energy_j.sum(axis=2).mean()
+    on_time = slots.ended == evaluation.ON_TIME
+    return float(on_time.sum(axis=2).mean()), float(slots.energy_j.sum(axis=2).mean())
