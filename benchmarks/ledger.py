@@ -3,10 +3,12 @@
 import os
 import sys
 import time
+import timeit
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import count, repeat
 from pathlib import Path
 from random import Random
@@ -16,10 +18,12 @@ from threading import Event
 
 import typer
 
+from kerbline.consensus.network import bench
 from kerbline.consensus.network.client import Client
 from kerbline.consensus.network.local import LocalCluster
 from kerbline.consensus.simulate import Conditions, measure
 from kerbline.consensus.twins import violation
+from kerbline.ledger.signing import Signer, verify
 
 app = typer.Typer(add_completion=False)
 
@@ -60,6 +64,18 @@ def crashes(cycles: int = 100, seed: int = 0) -> None:
         assert local.stop() == ""
         assert sorted(local.cluster.read()) == sorted(acknowledged)
         print(f"{cycles} cycles, {dict(killed)}: none lost or repeated of", local.cluster.verify())
+
+
+@app.command()
+def ceiling(transactions: int = 60_000, replicas: int = 4) -> None:
+    """Throughput, against what these cores could do if replicas only checked the signatures."""
+    signer, payload = Signer(), os.urandom(1024)
+    check = partial(verify, signer.public, payload, signer.sign(payload))
+    check_s = min(timeit.repeat(check, number=2000, repeat=5)) / 2000
+    most = len(os.sched_getaffinity(0)) / (replicas * check_s)
+    found = bench.measure(transactions, len(payload), replicas)
+    print(found)
+    print(f"A check takes {check_s * 1e6:.0f} us: {found['tx_per_s'] / most:.0%} of {most:,.0f}")
 
 
 @app.command()

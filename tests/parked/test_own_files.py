@@ -42,6 +42,16 @@ def test_a_users_own_files_make_the_world(own_files):
     np.testing.assert_allclose(np.unique(merged, axis=0), [[2000, 1e7, 0.1]])
 
 
+def test_on_built_in_traffic_bays_in_degrees_keep_their_place_among_the_rsus(tmp_path):
+    rsus, bays = tmp_path / "rsus.csv", tmp_path / "bays.csv"
+    rsus.write_text(
+        "lon,lat\n" + "".join(f"{x},{y}\n" for x in (9.999, 10.001) for y in (45, 45.001))
+    )
+    bays.write_text("lon,lat,bays\n9.999,45,6\n")
+    district = setup({"rsu.sites_file": rsus, "parking.bays_file": bays}).held_out.district
+    assert np.linalg.norm(district.rsus_m - district.bays_m[0], axis=1).min() < 0.1
+
+
 def test_files_that_do_not_fit_the_area_are_named(own_files):
     with pytest.raises(InputError, match=r"rsu.sites_file has 2 sites in the area"):
         setup(own_files | {"traffic.area_side_m": 150, "traffic.area_centre": [686_000, 4_930_000]})

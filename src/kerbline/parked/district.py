@@ -25,7 +25,7 @@ class District(NamedTuple):
 
 
 def lay_out(scenario: Scenario, trace: Trace | None, city: City, seed: int) -> District:
-    parts = _rsus_m(scenario, trace, city), _bays_m(scenario.parking, trace, city, seed)
+    parts = _rsus_m(scenario, trace, city), _bays_m(scenario, trace, city, seed)
     stays_s = _stays_s(scenario.parking).clip(min=scenario.slot_s)
     return District(*(part.astype(np.float32) for part in (*parts, stays_s)))
 
@@ -50,12 +50,13 @@ def _rsus_m(scenario: Scenario, trace: Trace | None, city: City) -> np.ndarray:
     return sites_m
 
 
-def _bays_m(parking: Parking, trace: Trace | None, city: City, seed: int) -> np.ndarray:
+def _bays_m(scenario: Scenario, trace: Trace | None, city: City, seed: int) -> np.ndarray:
     """With no file, bays line the streets: they lie where the training traffic drove."""
+    parking, beside = scenario.parking, scenario.rsu.sites_file
     if parking.bays_file is None:
         driven_m = city.training.xy_m[city.training.occupant != EMPTY]
         return np.random.default_rng(seed).choice(driven_m, parking.bays)
-    bays_m = sites_in_area(parking.bays_file, trace, city, parking.bays_table)
+    bays_m = sites_in_area(parking.bays_file, trace, city, parking.bays_table, beside)
     if len(bays_m) > MOST_BAYS:
         raise InputError(
             f"parking.bays_file has {len(bays_m):,} bays in the area, and the limit is "

@@ -34,19 +34,18 @@ class Episode(NamedTuple):
 
 def draw(scenario: Scenario, stretch: Stretch, count: int, *, key: PRNGKeyArray) -> Episode:
     """Episodes along a leading axis. They depend on the key, and never on the method."""
-    on_device, district = jax.device_put((scenario, stretch.district))
-
-    def one(number: int) -> Episode:
-        start, scene_key = _start(key, number)
-        vehicle, users_m, own_tasks = stretch.window(scenario, float(start))
-        scene, secrets = _scene(on_device, district, vehicle, users_m, scene_key)
-        if own_tasks is not None:
-            scene = scene._replace(tasks=Tasks(*own_tasks))
-        account = np.unique(vehicle, return_inverse=True)[1].astype(np.int32)
-        return Episode(scene, secrets, account, *chains.tabulate(on_device, scene, secrets.cars))
-
-    drawn = map(one, range(count))
+    drawn = (draw_one(scenario, stretch, number, key=key) for number in range(count))
     return jax.device_put(jax.tree.map(lambda *leaves: np.stack(leaves), *drawn))
+
+
+def draw_one(scenario: Scenario, stretch: Stretch, number: int, *, key: PRNGKeyArray) -> Episode:
+    start, scene_key = _start(key, number)
+    vehicle, users_m, own_tasks = stretch.window(scenario, float(start))
+    scene, secrets = _scene(scenario, stretch.district, vehicle, users_m, scene_key)
+    if own_tasks is not None:
+        scene = scene._replace(tasks=Tasks(*own_tasks))
+    account = np.unique(vehicle, return_inverse=True)[1].astype(np.int32)
+    return Episode(scene, secrets, account, *chains.tabulate(scenario, scene, secrets.cars))
 
 
 @jax.jit

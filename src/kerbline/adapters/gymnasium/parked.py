@@ -11,7 +11,7 @@ from jaxtyping import Array, Float
 from kerbline.adapters.gymnasium.system import Marks, Step
 from kerbline.parked import env, features
 from kerbline.parked.env import Action, Observation, State
-from kerbline.parked.episode import Episode, draw
+from kerbline.parked.episode import Episode, draw_one
 from kerbline.parked.networks import Choice
 from kerbline.parked.preparation import Setup
 from kerbline.parked.scenario import Scenario
@@ -31,8 +31,8 @@ class Parked:
         return setup.held_out if held_out else setup.training
 
     def draw(self, stretch: Stretch, seeds: np.ndarray, purpose: Purpose) -> tuple[None, Episode]:
-        drawn = [draw(self.scenario, stretch, 1, key=_stream(seed, purpose)) for seed in seeds]
-        return None, jax.tree.map(lambda *each: np.concatenate(each), *drawn)
+        drawn = [draw_one(self.scenario, stretch, 0, key=_stream(seed, purpose)) for seed in seeds]
+        return None, jax.tree.map(lambda *each: np.stack(each), *drawn)
 
     def reset(self, shared: None, episode: Episode) -> State:
         return env.reset(self.scenario, episode)
