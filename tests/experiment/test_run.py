@@ -35,7 +35,7 @@ def test_the_folder_holds_what_the_manual_promises(finished, trace):
         [0, 1],
         True,
     )
-    pdfs = list((finished.path / "figures").iterdir())
+    pdfs = list((finished.path / "figures").glob("*.pdf"))
     assert [pdf.read_bytes()[:4] for pdf in pdfs] == [b"%PDF"] * 4
     assert "gat-ctd3 & $" in (finished.path / "tables" / "summary.tex").read_text()
 

@@ -10,6 +10,7 @@ import kerbline
 from kerbline.uav.env import Observation
 
 FORMAT_1 = Path(__file__).parent / "stored" / "format-1"
+FORMAT_2 = FORMAT_1.with_name("format-2")
 
 
 def test_a_format_1_run_rebuilds_its_metrics_and_report(tmp_path):
@@ -17,6 +18,16 @@ def test_a_format_1_run_rebuilds_its_metrics_and_report(tmp_path):
     (copy / "metrics.csv").unlink()
     assert "47.6% of tasks on time" in kerbline.report(copy).read_text("utf-8")
     assert (copy / "metrics.csv").read_text() == (FORMAT_1 / "metrics.csv").read_text()
+
+
+def test_a_format_2_run_with_parts_a_failed_cell_and_absent_code_rebuilds(tmp_path):
+    copy = shutil.copytree(FORMAT_2, tmp_path / "run")
+    (copy / "metrics.csv").unlink()
+    page = kerbline.report(copy).read_text("utf-8")
+    assert "mine:shared had 100.0% of tasks on time" in page
+    assert "mine:broken failed on 1 of 1 seeds (0): ZeroDivisionError" in page
+    assert "paths, traffic.held_out_fraction = 0.5" in page
+    assert (copy / "metrics.csv").read_text() == (FORMAT_2 / "metrics.csv").read_text()
 
 
 def test_a_format_1_policy_acts_as_it_did():
