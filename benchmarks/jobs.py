@@ -11,8 +11,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-SWEEP = ["uav-paper", "--set", "traffic.vehicles=20", "--set", "sweep.uav.budget_w=[30, 60]"]
-SWEEP += ["--methods", "gat-ctd3", "--seeds", "2"]
+SWEEP = ["federated", "--methods", "reputation,fedavg", "--seeds", "4"]
+SWEEP += ["--set", "sweep.local.rate=[0.005, 0.01]"]
 
 
 def seconds(arguments: list[str], jobs: int, out: Path) -> float:

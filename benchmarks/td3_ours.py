@@ -63,8 +63,8 @@ class Critics(eqx.Module):
 
     heads: list[Head]
 
-    def __call__(self, observation: Array, action: Array) -> Array:
-        return jnp.stack([head(jnp.append(observation, action)) for head in self.heads])
+    def __call__(self, observation: Array, action: Array) -> list[Array]:
+        return [head(jnp.append(observation, action)) for head in self.heads]
 
 
 def rates(sizes: list[Any], seconds: float, clock: str) -> list[dict[str, Any]]:

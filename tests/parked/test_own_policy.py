@@ -8,7 +8,7 @@ from parked.worlds import SMALL, episodes, pick, played, setup
 
 import kerbline
 from kerbline.errors import InputError
-from kerbline.parked import answers, env, evaluation, methods
+from kerbline.parked import env, evaluation, methods
 from kerbline.parked.env import Action
 
 VALID = Action(0.5, 0.0, 0, 0)
@@ -81,22 +81,22 @@ def test_the_environment_itself_takes_nan_for_zero():
         (None, r"must return kerbline.parked.env.Action\(split, .*not NoneType"),
         (np.zeros(6), "must return .* not ndarray"),
         (VALID._replace(split=np.ones((6, 1))), r"split has shape \(6, 1\).* each of the 6 seats"),
-        (VALID._replace(split=[[1], [1, 2]]), "split must be one number, or .* not this list"),
+        (VALID._replace(split=[[1], [1, 2]]), "split is a list .* Give one number, or"),
         (VALID._replace(split=[0, 0, np.nan, 0, 0, 0]), "In slot 3, .* split is NaN in seat 2"),
-        (VALID._replace(epsilon=None), "epsilon must be one number"),
-        (VALID._replace(epsilon="1"), "epsilon must be one number"),
-        (VALID._replace(committee=[0, 1]), r"committee has shape \(2,\). It must be one number\."),
+        (VALID._replace(epsilon=None), "epsilon is a NoneType"),
+        (VALID._replace(epsilon="1"), "epsilon is a str"),
+        (VALID._replace(committee=[0, 1]), r"committee has shape \(2,\). Give one number\."),
         (VALID._replace(block=np.nan), r"block is NaN\."),
     ],
 )
 def test_a_wrong_answer_is_explained(answer, message):
     with pytest.raises(InputError, match=message):
-        answers.checked(answer, pick(played()[1].seen, 0, 3))
+        evaluation.checked(answer, pick(played()[1].seen, 0, 3))
 
 
 def test_the_split_of_a_seat_with_no_task_may_be_nan():
     seen = pick(played()[1].seen, 0, 3)
     tasks = seen.scene.tasks._replace(size_bits=np.array([0, 1, 1, 1, 1, 1]))
     seen = seen._replace(scene=seen.scene._replace(tasks=tasks))
-    action = answers.checked(VALID._replace(split=[np.nan, 1, 1, 1, 1, 1]), seen)
+    action = evaluation.checked(VALID._replace(split=[np.nan, 1, 1, 1, 1, 1]), seen)
     assert action.split.tolist() == [0, 1, 1, 1, 1, 1]

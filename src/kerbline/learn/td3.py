@@ -7,7 +7,8 @@ stale in the replay.
 
 An actor is a module called as `actor(observation, key=...)`, whose output `tanh` turns into an
 action. Critics are one module, `critics(observation, action)`, with a row of values for each
-critic: the reward's parts, then the cost.
+critic: the reward's parts, then the cost. If the rows are a list, the actor's update computes only
+the first.
 """
 
 from typing import Any, NamedTuple
@@ -74,7 +75,7 @@ def update_critics(
     targets = jax.vmap(target)(batch, noise)
 
     def error(critics: Any) -> Array:
-        values = jax.vmap(critics)(batch.observation, batch.action)
+        values = jax.vmap(lambda *step: jnp.asarray(critics(*step)))(*batch[:2])
         return jnp.square(values - targets[:, None]).sum(axis=(1, 2)).mean()
 
     optimiser = optimiser_of(training.critic_rate, training.updates)

@@ -10,10 +10,12 @@ import jax
 import numpy as np
 from jaxtyping import Array, Float, PyTree
 
-from kerbline.parked import answers, env
+from kerbline.learn import answers
+from kerbline.parked import env
 from kerbline.parked.env import Action, Observation, State
 from kerbline.parked.episode import Episode
 from kerbline.parked.scenario import Scenario
+from kerbline.world.fleet import EMPTY
 
 Policy = Callable[[Observation], Action]
 
@@ -44,13 +46,20 @@ def play(scenario: Scenario, episodes: Episode, policy: Policy) -> Played:
             started = time.perf_counter()
             answer = jax.block_until_ready(decide(shown))
             decision_s = time.perf_counter() - started
-            state, outcome = step(episode, state, answers.checked(answer, seen))
+            state, outcome = step(episode, state, checked(answer, seen))
             slots.append((seen, outcome, decision_s))
         return _stacked(slots)
 
     episodes = jax.device_get(episodes)
     played = [one(jax.device_put(episodes.at(number))) for number in range(len(episodes.account))]
     return Played(episodes.at(np.s_[:, :-1]), *_stacked(played))
+
+
+def checked(answer: object, seen: Observation) -> Action:
+    """The action as arrays of the shapes and types that were compiled for."""
+    read: Any = seen.scene.tasks.present, seen.scene.vehicle != EMPTY, np.True_, np.True_
+    parts = zip(answers.checked(answer, Action(*read), seen.slot), "ffii", strict=True)
+    return Action(*(part.astype(f"{kind}4") for part, kind in parts))
 
 
 def mean_cost(scenario: Scenario, episodes: Episode, policy: eqx.Module) -> float:

@@ -60,7 +60,7 @@ class Critics(eqx.Module):
         self.networks = [TaskNetwork(network, attend, 1, 2, key=key) for key in keys]
         self.price, self.scenario = price, scenario
 
-    def __call__(self, view: View, flat: Float[Array, "actions"]) -> Float[Array, "critics values"]:
+    def __call__(self, view: View, flat: Float[Array, "actions"]) -> list[Float[Array, "values"]]:
         scenario, seen = self.scenario, view.seen
         choice = Choice.unpack(flat, len(seen.stage))
         action = features.decode(scenario, view, choice)
@@ -80,7 +80,7 @@ class Critics(eqx.Module):
             later = jnp.append(tasks * waiting, overall * jnp.array([FUTURE_SCALE, COST_SCALE]))
             return jnp.append(earned, spent) + later
 
-        return jnp.stack([values(network) for network in self.networks])
+        return [values(network) for network in self.networks]
 
 
 def _flight(scenario: Scenario, seen: Observation, choice: Choice) -> tuple[Array, Array]:

@@ -76,15 +76,16 @@ def seat_vehicles(
     bounds = np.searchsorted(frame[rows], np.arange(frames + 1))
 
     seated = np.full((frames, seats), EMPTY)
-    held = np.full(seats, EMPTY)
+    held, has_a_seat = np.full(seats, EMPTY), np.zeros_like(is_user)
     for now, (first, last) in enumerate(pairwise(bounds)):
         if first == last:
             continue
         here = rows[first:last]
         # A track's next frame is the next row, so a vehicle that stays holds its row plus one.
-        stays = (held != EMPTY) & np.isin(held + 1, here)
+        stays = (held != EMPTY) & is_user[held + 1]
         held = np.where(stays, held + 1, EMPTY)
-        free, waiting = np.flatnonzero(~stays), here[~np.isin(here, held)]
+        has_a_seat[held[stays]] = True
+        free, waiting = np.flatnonzero(~stays), here[~has_a_seat[here]]
         held[free[: len(waiting)]] = waiting[: len(free)]
         seated[now] = held
 
