@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from kerbline import plugins
@@ -25,6 +26,7 @@ PATIENCE_S = 5
 @contextmanager
 def connected(address: str, code: Iterable[str]) -> Iterator[Callable[[Work, Show], Outcomes]]:
     """Workers have the user's modules while this lasts, if each is a single file."""
+    files = _single_files(code)
     with ExitStack() as stack:
         # A setup travels in the graph, so that the scheduler still has it when a worker dies.
         stack.enter_context(
@@ -39,18 +41,26 @@ def connected(address: str, code: Iterable[str]) -> Iterator[Callable[[Work, Sho
             client = stack.enter_context(Client(address, timeout=PATIENCE_S, set_as_default=False))
         except (OSError, ValueError) as error:
             raise InputError(f"No Dask scheduler answers at {address}: {error}") from None
-        modules = [name for name in code if "." not in name.partition(":")[0]]
-        for file in {plugins.source(name) for name in modules}:
-            if file and file.stem != "__init__":
-                name = f"{client.id}-{file.name}"
-                stack.callback(_withdraw, client, name)
-                try:
-                    client.register_plugin(UploadFile(str(file)), name)
-                except Exception as error:
-                    raise InputError(
-                        f"The workers cannot import {file}: {plugins.describe(error)}"
-                    ) from None
+        for file in files:
+            plugin = f"{client.id}-{file.name}"
+            stack.callback(_withdraw, client, plugin)
+            try:
+                client.register_plugin(UploadFile(str(file)), plugin)
+            except Exception as error:
+                cause = plugins.describe(error)
+                raise InputError(f"The workers cannot import {file}: {cause}") from None
         yield partial(_outcomes, client)
+
+
+def _single_files(code: Iterable[str]) -> set[Path]:
+    """A package has to be installed on the workers instead."""
+    files = set()
+    for name in code:
+        if (module := name.partition(":")[0]) == "__main__":
+            raise InputError(f"A cluster cannot run {name}. Move it to a module of its own.")
+        if (file := plugins.source(name)) and file.stem == module:
+            files.add(file)
+    return files
 
 
 def _withdraw(client: Client, plugin: str) -> None:

@@ -58,7 +58,7 @@ def play(scenario: Scenario, episodes: Episode, policy: Policy) -> Played:
 def checked(answer: object, seen: Observation) -> Action:
     """The action as arrays of the shapes and types that were compiled for."""
     read: Any = seen.scene.tasks.present, seen.scene.vehicle != EMPTY, np.True_, np.True_
-    parts = zip(answers.checked(answer, Action(*read), seen.slot), "ffii", strict=True)
+    parts = zip(answers.checked(answer, Action(*read), int(seen.slot)), "ffii", strict=True)
     return Action(*(part.astype(f"{kind}4") for part, kind in parts))
 
 
