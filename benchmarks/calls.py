@@ -56,12 +56,13 @@ def using(run: str) -> None:
     inside("report", lambda: kerbline.report(run))
 
 
-def stepping(system: str, vehicles: str, environments: str) -> None:
+def stepping(system: str, vehicles: str, environments: str, form: str) -> None:
     """With resets, and random actions drawn beforehand."""
     import gymnasium
 
     name, count = f"kerbline/{system.title()}Offloading-v0", int(environments)
-    options = {"flat": True, "city_seed": SEED, "settings": {"traffic.vehicles": int(vehicles)}}
+    options = {"city_seed": SEED, "settings": {"traffic.vehicles": int(vehicles)}}
+    options["flat"] = form == "flat"
     env = gymnasium.make_vec(name, count, **options) if count else gymnasium.make(name, **options)
     env.reset(seed=SEED)
     actions = [env.action_space.sample() for _ in range(50)]
@@ -73,7 +74,7 @@ def stepping(system: str, vehicles: str, environments: str) -> None:
             if not count and truncated:
                 env.reset()
 
-    steps = 250 if count else 4000
+    steps = 250 if count else 10_000
     inside("steps", play, steps * (count or 1))
 
 

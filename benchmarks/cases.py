@@ -29,6 +29,8 @@ SIZES = (Size(7, 35_000, 500, 10_000), Size(30, 355_000, 5000, 1_000_000))
 SIZES += (Size(*(10 * value for value in SIZES[1])),)
 USUAL = SIZES[1]
 
+ENVIRONMENTS = {"dict": (0, "dict"), "flat": (0, "flat"), "vector of 64": (64, "flat")}
+
 # Training is cut short, because its time is in proportion to the updates or rounds.
 RUNS = {
     "uav": "--methods gat-ctd3 --set training.updates=500 --set agent.checkpoints=1 "
@@ -56,11 +58,10 @@ def cases(size: Size, folder: Path) -> list[Case]:
             _command("report", fleet, out, run)._replace(name=f"`kerbline report`, {system}"),
         ]
         if system != "federated":
-            found += [
-                _python(f"load_policy, evaluate: {system}", fleet, "policy", out, after=run),
-                _python(f"Gymnasium, {system}", fleet, "stepping", system, count, 0),
-                _python(f"Gymnasium vector, {system}", fleet, "stepping", system, count, 64),
-            ]
+            found.append(_python(f"evaluate, {system}", fleet, "policy", out, after=run))
+            for kind, how in ENVIRONMENTS.items():
+                name, seats = f"Gymnasium, {system}, {kind}", f"{size.vehicles} vehicles"
+                found.append(_python(name, seats, "stepping", system, size.vehicles, *how))
     found += [
         _command("predict", rows, f"{out} sequences.txt --out STATE.txt", run),
         _command("explain", fleet, f"{out} 1", run),

@@ -133,7 +133,13 @@ def test_the_gradient_reaches_the_attention_weights():
     policy = agent.untrained_policy(STUDY, LEARNERS["gat-ctd3"], key=key())
     judges = critics.Critics(SCENARIO, STUDY.network, False, 1, jnp.array(0.7), key=key())
     view = features.view(SCENARIO, random_observation(1), 5)
-    gradient = jax.jit(jax.grad(lambda actor: judges(view, jnp.tanh(actor(view, key=None))).sum()))
+
+    @jax.jit
+    @jax.grad
+    def gradient(actor):
+        (values,) = judges(view, jnp.tanh(actor(view, key=None)))
+        return values.sum()
+
     (layer,) = gradient(policy.actor).network.encoder.attention
     assert jnp.abs(layer.score).max() > 0
 
@@ -145,5 +151,5 @@ def test_the_papers_table_2_is_a_setting():
     judges = critics.Critics(SCENARIO, study.network, True, 2, jnp.array(0.7), key=key())
     view = features.view(SCENARIO, random_observation(1), 5)
     values = jax.eval_shape(lambda: judges(view, jnp.tanh(actor(view, key=key()))))
-    assert values.shape == (2, SEATS + 2)
+    assert [row.shape for row in values] == [(SEATS + 2,)] * 2
     assert [layer.score.shape for layer in actor.network.encoder.attention] == [(2, 4, 16)] * 2
