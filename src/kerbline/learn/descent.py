@@ -21,10 +21,8 @@ class Trained(NamedTuple):
 
 def optimiser_of(rate: float, steps: int) -> optax.GradientTransformation:
     schedule = optax.cosine_decay_schedule(rate, steps, LAST_RATE_FRACTION)
-    # On one flat vector, the optimiser is a few kernels and not a few for each weight matrix.
-    return optax.flatten(
-        optax.chain(optax.clip_by_global_norm(LARGEST_GRADIENT), optax.adam(schedule))
-    )
+    # Not `optax.flatten`: on several cores, XLA joins the gradients slower than it computes them.
+    return optax.chain(optax.clip_by_global_norm(LARGEST_GRADIENT), optax.adam(schedule))
 
 
 def start(optimiser: optax.GradientTransformation, network: Any) -> Trained:

@@ -137,5 +137,5 @@ def _number(value: float) -> float:
 
 def _total(sql: sqlite3.Connection, table: str) -> Decimal:
     """In decimal, so that three charges of 0.1 fit a budget of 0.3."""
-    rows = sql.execute(f"SELECT epsilon FROM {table}")
-    return sum((Decimal(str(epsilon)) for (epsilon,) in rows), Decimal())
+    rows = sql.execute(f"SELECT epsilon, count(*) FROM {table} GROUP BY epsilon")
+    return sum((Decimal(str(epsilon)) * count for epsilon, count in rows), Decimal())

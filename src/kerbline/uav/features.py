@@ -33,6 +33,16 @@ class View(NamedTuple):
     queues: Queues
     graph: Graph | None
 
+    def places(self) -> Int[Array, "seats"]:
+        """Each seat's place in order of deadline."""
+        left_s = jnp.where(self.queues.viable, self.seen.left_s, jnp.inf)
+        return scheduling.places(left_s)
+
+    def by_deadline(self) -> Float[Array, "features"]:
+        """All tasks' features in a row, and then the system's."""
+        tasks = jnp.zeros_like(self.queues.tasks).at[self.places()].set(self.queues.tasks)
+        return jnp.append(tasks, self.queues.system)
+
 
 class Choice(NamedTuple):
     """An actor's output, each entry between -1 and 1."""
@@ -48,6 +58,11 @@ class Choice(NamedTuple):
 
     def pack(self) -> Float[Array, "actions"]:
         return jnp.concatenate([self.priority, self.split, self.uav_cpu[None], self.site])
+
+    def by_seat(self, view: View) -> "Choice":
+        """From a choice whose tasks are in order of deadline."""
+        places = view.places()
+        return self._replace(priority=self.priority[places], split=self.split[places])
 
 
 def view(scenario: Scenario, seen: Observation, neighbours: int | None) -> View:

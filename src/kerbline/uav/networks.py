@@ -98,11 +98,8 @@ class FlatActor(eqx.Module):
         self.head = Head(inputs, network.flat_hidden, 2 * seats + 1 + sites, key=head_key)
 
     def __call__(self, view: View, *, key: PRNGKeyArray | None) -> Float[Array, "actions"]:
-        queues = view.queues
-        order = jnp.argsort(jnp.where(queues.viable, view.seen.left_s, jnp.inf))
         if self.encoder is None:
-            inputs = jnp.append(queues.tasks[order], queues.system)
+            inputs = view.by_deadline()
         else:
-            _, inputs = self.encoder(queues, view.graph, key=key)
-        choice, place = Choice.unpack(self.head(inputs), len(order)), jnp.argsort(order)
-        return choice._replace(priority=choice.priority[place], split=choice.split[place]).pack()
+            _, inputs = self.encoder(view.queues, view.graph, key=key)
+        return Choice.unpack(self.head(inputs), len(view.seen.stage)).by_seat(view).pack()

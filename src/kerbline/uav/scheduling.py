@@ -4,8 +4,9 @@ A task gets no more than it needs to end its stage, and the rest goes to the oth
 outlasts its task is wasted (eqs. 11-14).
 """
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, Int
 
 from kerbline.uav import env
 from kerbline.uav.config import STAGES, Scenario
@@ -47,11 +48,21 @@ def in_order(
 ) -> Seats:
     """Each stage's capacity, to the chosen tasks of lowest rank first."""
     need = needed_share(scenario, seen) * chosen
-    seat = jnp.arange(len(rank))
-    tied = (rank[None] == rank[:, None]) & (seat[None] < seat[:, None])
-    before = ((rank[None] < rank[:, None]) | tied) & (seen.stage[None] == seen.stage[:, None])
+    behind = jax.vmap(_behind, (None, 0))(rank, jnp.arange(len(rank)))
+    behind &= seen.stage[None] == seen.stage[:, None]
     capacity = capacities(uav_cpu) @ env.in_stage(seen.stage)
-    return jnp.clip(capacity - before @ need, 0.0, need)
+    return jnp.clip(capacity - need @ behind, 0.0, need)
+
+
+def places(rank: Seats) -> Int[Array, "seats"]:
+    """How many come before each seat. A sort could not share a kernel with the rest of a step."""
+    none = jnp.zeros(len(rank), int)
+    return jax.lax.fori_loop(0, len(rank), lambda seat, count: count + _behind(rank, seat), none)
+
+
+def _behind(rank: Seats, seat: Array) -> Bool[Array, "seats"]:
+    """The seats that come after this one. The lower seat wins a tie."""
+    return jnp.where(seat < jnp.arange(len(rank)), rank[seat] <= rank, rank[seat] < rank)
 
 
 def slack_s(scenario: Scenario, seen: Observation, uav_cpu: float = 1.0) -> Seats:

@@ -1,20 +1,16 @@
-"""One episode, stepped from Python.
-
-Each array that crosses to or from compiled code costs about as much as a slot's arithmetic, so all
-that changes goes in as one flat vector and comes out as one. float32 holds its integers exactly.
-"""
+"""One episode, stepped from Python, with one array in and one out of each compiled call."""
 
 from functools import partial
-from itertools import accumulate, pairwise
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.flatten_util import ravel_pytree
-from jaxtyping import Array, Float
+from jaxtyping import Array, Int
 
 from kerbline.learn import compiling
+from kerbline.learn.packing import Layout, pack
 from kerbline.uav import env, evaluation
 from kerbline.uav.config import Scenario
 from kerbline.uav.env import Action, Episode, Observation
@@ -26,21 +22,23 @@ class Stepper:
     def __init__(self, scenario: Scenario, fleet: Fleet, episode: Episode, guarded: bool) -> None:
         world, structure = jax.tree.flatten(jax.device_put((scenario, fleet, episode)))
         self._step = partial(_step, structure, guarded, world)
-        leaves, nesting = jax.tree.flatten(jax.device_get(_jitted_start(scenario, fleet, episode)))
-        bounds = pairwise(accumulate((leaf.size for leaf in leaves), initial=0))
-        places = [(slice(*at), a.shape, a.dtype) for at, a in zip(bounds, leaves, strict=True)]
-        (_, self._seen_at), self._record_at = jax.tree.unflatten(nesting, places)
-        self._flat = [_packed(*leaves)]
+        start, packed = _jitted_start(scenario, fleet, episode)
+        self._layout, self._blank = Layout(start), start[1]
+        self._results = [np.array(packed)]
 
     def seen(self) -> Observation:
         """New arrays, which the caller may keep or change."""
-        return Observation(*_unpacked(self._flat[-1], self._seen_at))
+        (_, seen), _ = self._layout.unpack(self._results[-1].copy())
+        return Observation(*(field[()] for field in seen))
 
     def step(self, action: Action) -> None:
-        self._flat.append(np.array(self._step(_packed(self._flat[-1], *action))))
+        numbers = np.concatenate(action, axis=None, dtype=np.float32)
+        words = np.concatenate([self._results[-1], numbers.view(np.int32)])
+        self._results.append(np.array(self._step(words)))
 
     def records(self) -> Slots:
-        return Slots(*_unpacked(np.stack(self._flat[1:]), self._record_at))
+        _, slots = self._layout.unpack(np.stack(self._results[1:]))
+        return jax.tree.map(lambda field, blank: field.astype(blank.dtype), slots, self._blank)
 
 
 def _start(scenario: Scenario, fleet: Fleet, episode: Episode) -> tuple[Now, Slots]:
@@ -50,28 +48,23 @@ def _start(scenario: Scenario, fleet: Fleet, episode: Episode) -> tuple[Now, Slo
     return now, jax.tree.map(jnp.zeros_like, record)
 
 
-_jitted_start = compiling.jit(_start)
+@compiling.jit
+def _jitted_start(*world: Any) -> tuple[tuple[Now, Slots], Int[Array, "words"]]:
+    start = _start(*world)
+    return start, pack(start)
 
 
 @partial(compiling.jit, static_argnums=(0, 1))
 def _step(
-    structure: Any, guarded: bool, world: list[Array], flat: Float[Any, "result+action"]
-) -> Float[Array, "result"]:
+    structure: Any, guarded: bool, world: list[Array], words: Int[Any, "result+action"]
+) -> Int[Array, "words"]:
     scenario, fleet, episode = jax.tree.unflatten(structure, world)
-    _, unravel = ravel_pytree((_start(scenario, fleet, episode), _idle(scenario)))
-    (now, _), action = unravel(flat)
-    return ravel_pytree(evaluation.enact(scenario, fleet, episode, guarded, now, action))[0]
+    idle, unravel = ravel_pytree(_idle(scenario))
+    (now, _), numbers = Layout((_start(scenario, fleet, episode), idle)).unpack(words)
+    action = unravel(numbers)
+    return pack(evaluation.enact(scenario, fleet, episode, guarded, now, action))
 
 
 def _idle(scenario: Scenario) -> Action:
     nothing = jnp.zeros(scenario.traffic.vehicles)
     return Action(nothing, nothing, jnp.zeros((), int), jnp.zeros(()))
-
-
-def _packed(*arrays: Any) -> np.ndarray:
-    return np.concatenate(arrays, axis=None, dtype=np.float32)
-
-
-def _unpacked(flat: np.ndarray, places: tuple[Any, ...]) -> list[Any]:
-    rows = flat.shape[:-1]
-    return [flat[..., at].reshape(rows + shape).astype(kind)[()] for at, shape, kind in places]

@@ -13,8 +13,8 @@ from jaxtyping import Array
 
 from kerbline.adapters.gymnasium.forms import form_of
 from kerbline.adapters.gymnasium.kernel import as_one_kernel
-from kerbline.adapters.gymnasium.packing import Layout, pack
 from kerbline.adapters.gymnasium.system import System
+from kerbline.learn.packing import Layout, pack
 
 
 class Told(NamedTuple):

@@ -8,14 +8,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
 from kerbline.adapters.gymnasium.system import Marks, Step
 from kerbline.uav import env, features
 from kerbline.uav.config import STAGES, Scenario
 from kerbline.uav.env import Action, Observation
 from kerbline.uav.episode import Episode, draw_episode, frame_at
-from kerbline.uav.features import Choice, View
+from kerbline.uav.features import Choice
 from kerbline.uav.preparation import Setup
 from kerbline.uav.reading import STAGE_COLOURS
 from kerbline.world.fleet import EMPTY, Fleet
@@ -97,22 +97,9 @@ class Uav:
         scenario, view = self.scenario, features.view(self.scenario, seen, None)
         place = 2 * seen.uav_xy_m / scenario.traffic.area_side_m - 1
         credit = jnp.tanh(seen.credit_j / (scenario.uav.budget_w * CREDIT_SCALE_S))
-        tasks = jnp.zeros_like(view.queues.tasks).at[_rows(view)].set(view.queues.tasks).ravel()
-        return jnp.concatenate([tasks, view.queues.system, place, credit[None]])
+        return jnp.concatenate([view.by_deadline(), place, credit[None]])
 
     def decode(self, seen: Observation, flat: Float[Array, "flat_actions"]) -> Action:
-        view, choice = (
-            features.view(self.scenario, seen, None),
-            Choice.unpack(flat, len(seen.stage)),
-        )
-        row = _rows(view)
-        choice = choice._replace(priority=choice.priority[row], split=choice.split[row])
+        view = features.view(self.scenario, seen, None)
+        choice = Choice.unpack(flat, len(seen.stage)).by_seat(view)
         return features.decode(self.scenario, view, choice)
-
-
-def _rows(view: View) -> Int[Array, "seats"]:
-    """Each seat's place in order of deadline. It is counted, as a sort cannot share a kernel."""
-    left_s = jnp.where(view.queues.viable, view.seen.left_s, jnp.inf)
-    earlier_seat = jnp.tri(len(left_s), k=-1, dtype=bool)
-    tied = left_s[None] == left_s[:, None]
-    return ((left_s[None] < left_s[:, None]) | (tied & earlier_seat)).sum(axis=1)

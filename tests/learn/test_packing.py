@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from kerbline.adapters.gymnasium.packing import Layout, pack
+from kerbline.learn.packing import Layout, pack
 
 TREES = st.tuples(
     arrays(np.float32, (2, 3)), arrays(np.int32, ()), arrays(bool, (4,)), arrays(np.float32, ())
