@@ -28,6 +28,8 @@ QUIET = {
     "FLWR_DISABLE_UPDATE_CHECK": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+# As `kerbline run` sets it, for both sides.
+JAX = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0", "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0"}
 
 
 def everyone(vehicles: int, trace: str) -> dict:
@@ -43,8 +45,7 @@ def everyone(vehicles: int, trace: str) -> dict:
 
 
 def timed(name: str, command: list[str], cache: Path) -> float:
-    environment = os.environ | QUIET | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
-    environment["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"  # as `kerbline run` sets it
+    environment = os.environ | QUIET | JAX | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
     started = time.perf_counter()
     process = subprocess.Popen(
         [sys.executable, *command], env=environment, stderr=subprocess.DEVNULL

@@ -41,7 +41,6 @@ def timed(case: Case, folder: Path, cache: Path, state: str) -> Timing:
         "KERBLINE_CACHE_DIR": str(cache),
     }
     command = [word.replace("STATE", state) for word in case.command]
-    before = len(list(cache.glob("jax/*")))
     with TemporaryFile("w+") as said:
         started = time.perf_counter()
         child = subprocess.Popen(command, cwd=folder, env=environment, stdout=said, stderr=said)
@@ -51,10 +50,13 @@ def timed(case: Case, folder: Path, cache: Path, state: str) -> Timing:
         log = said.read()
     if os.waitstatus_to_exitcode(status) != case.status:
         sys.exit(f"{case.name} failed:\n{log[-3000:]}")
+    # JAX logs a load from its cache as a compilation too, and some lines twice.
+    compiling_s = set(re.findall(r"Finished XLA compilation of .* in ([\d.]+) sec", log))
+    loaded = set(re.findall(r"cache hit for .* with key (.*)", log))
     return Timing(
         wall_s,
-        sum(map(float, set(re.findall(r"Finished XLA compilation of .* in ([\d.]+) sec", log)))),
-        len(list(cache.glob("jax/*"))) - before,
+        sum(map(float, compiling_s)),
+        len(compiling_s) - len(loaded),
         usage.ru_maxrss * 1024 / 1e9,
         "; ".join(re.findall(r"^Inside: (.*)", log, re.MULTILINE)),
     )

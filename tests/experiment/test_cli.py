@@ -36,6 +36,7 @@ def kerbline(*arguments, cwd=None):
         ("run uav --methods nowhere:rule", "no module 'nowhere'"),
         ("run uav --jobs 2 --scheduler tcp://127.0.0.1:8786", "not both"),
         ("run uav --scheduler 127.0.0.1", "missing port"),
+        ("run uav --scheduler tls://127.0.0.1:1", "needs certificates"),
         ("run uav --scheduler 127.0.0.1 --methods __main__:main", "a module of its own"),
         ("explain . 0", "not a run's folder"),
     ],

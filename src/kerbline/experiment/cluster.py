@@ -15,7 +15,7 @@ from kerbline.experiment.workers import Outcomes, Show, Work
 
 try:
     import dask
-    from distributed import Client, Future, KilledWorker, UploadFile, as_completed
+    from distributed import Client, Future, KilledWorker, Security, UploadFile, as_completed
     from distributed.comm import resolve_address
 except ImportError:
     raise missing_extra("cluster", "--scheduler") from None
@@ -27,6 +27,8 @@ PATIENCE_S = 5
 def connected(address: str, code: Iterable[str]) -> Iterator[Callable[[Work, Show], Outcomes]]:
     """Workers have the user's modules while this lasts, if each is a single file."""
     files = _single_files(code)
+    if address.startswith("tls://") and not Security().get_connection_args("client")["ssl_context"]:
+        raise InputError(f"{address} needs certificates: set distributed.comm.tls in Dask.")
     with ExitStack() as stack:
         # A setup travels in the graph, so that the scheduler still has it when a worker dies.
         stack.enter_context(

@@ -1,15 +1,20 @@
-"""Keeping compiled code between runs."""
+"""How Kerbline wants JAX to keep and call compiled code."""
 
 import os
 
 from platformdirs import user_cache_path
 
 
-def cache_compilations() -> None:
-    """What the user has told JAX stands."""
+def configure_jax() -> None:
+    """Call it before anything is computed. A cache folder that the user has chosen stands."""
     import jax
 
     if jax.config.jax_compilation_cache_dir is None:  # type: ignore[attr-defined]
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("kerbline") / "jax"))
-    if "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS" not in os.environ:
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    wanted = {
+        "jax_persistent_cache_min_compile_time_secs": 0,
+        "jax_cpu_enable_async_dispatch": False,  # handing short calls to another thread adds a fifth
+    }
+    for name, value in wanted.items():
+        if name.upper() not in os.environ:
+            jax.config.update(name, value)

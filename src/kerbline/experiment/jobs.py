@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from kerbline import plugins
 from kerbline.errors import InputError
 from kerbline.experiment import provenance
-from kerbline.experiment.compilation import cache_compilations
+from kerbline.experiment.compilation import configure_jax
 from kerbline.experiment.systems import System
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Job:
         """`advance` hears the fraction that is done."""
         import jax
 
-        cache_compilations()
+        configure_jax()
         started = time.perf_counter()
         try:
             self._check_software()

@@ -6,14 +6,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import jax
-
 from kerbline.adapters.gymnasium.parked import Parked
 from kerbline.adapters.gymnasium.simulator import Simulator
 from kerbline.adapters.gymnasium.uav import Uav
 from kerbline.errors import InputError, suggest
 from kerbline.experiment import spec
-from kerbline.experiment.compilation import cache_compilations
+from kerbline.experiment.compilation import configure_jax
 from kerbline.parked import config as parked_config
 from kerbline.parked import preparation as parked_preparation
 from kerbline.uav import config as uav_config
@@ -57,9 +55,7 @@ def make(
             "JAX would hang in a forked process. Use make_vec's default mode, which is faster, "
             "or vector_kwargs={'context': 'spawn'}."
         )
-    if count is None:
-        # Handing so short a step to another thread adds a fifth. JAX reads this once, as it starts.
-        jax.config.update("jax_cpu_enable_async_dispatch", False)
+    configure_jax()
     study_type, set_up, system_type = SYSTEMS[system]
     changes = dict(settings or {}) | ({} if trace is None else {"traffic.trace": trace})
     points = spec.load(experiment or system, changes).points
@@ -70,5 +66,4 @@ def make(
         varied = " and ".join(points[0].swept) or "the experiment"
         raise InputError(f"An environment has one scenario. Give {varied} one value in `settings`.")
     setup = set_up(points[0].study, (), [city_seed])[city_seed]
-    cache_compilations()
     return Simulator(system_type(setup.study.scenario), setup, count, flat, held_out)
