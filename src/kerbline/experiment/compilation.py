@@ -13,7 +13,7 @@ def configure_jax() -> None:
         jax.config.update("jax_compilation_cache_dir", str(user_cache_path("kerbline") / "jax"))
     wanted = {
         "jax_persistent_cache_min_compile_time_secs": 0,
-        "jax_cpu_enable_async_dispatch": False,  # handing short calls to another thread adds a fifth
+        "jax_cpu_enable_async_dispatch": False,  # a second thread adds a fifth to short calls
     }
     for name, value in wanted.items():
         if name.upper() not in os.environ:
