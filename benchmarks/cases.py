@@ -1,7 +1,6 @@
 """What `suite.py` times, and its made-up inputs. No default was tuned on these sizes or seeds."""
 
 import shlex
-import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +19,7 @@ class Size(NamedTuple):
 class Case(NamedTuple):
     name: str
     size: str
-    command: list[str]
+    command: list[str]  # Python's arguments
     after: str = ""  # the case whose output it reads
     status: int = 0
 
@@ -88,14 +87,12 @@ def cases(size: Size, folder: Path) -> list[Case]:
 
 def _command(name: str, size: str, arguments: str, after: str = "") -> Case:
     words = shlex.split(f"{name} {arguments}")
-    return Case(f"`kerbline {name}`", size, [sys.executable, "-m", "kerbline", *words], after)
+    return Case(f"`kerbline {name}`", size, ["-m", "kerbline", *words], after)
 
 
 def _python(name: str, size: str, *arguments: object, after: str = "") -> Case:
     script = Path(__file__).with_name("calls.py")
-    return Case(
-        f"Python: {name}", size, list(map(str, (sys.executable, script, *arguments))), after
-    )
+    return Case(f"Python: {name}", size, list(map(str, (script, *arguments))), after)
 
 
 def _write_inputs(size: Size, folder: Path) -> None:

@@ -8,14 +8,14 @@ unshare -n sh -c 'ip link set lo up && python benchmarks/federated.py flower APO
 """
 
 import json
-import os
-import subprocess
 import sys
 import time
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import measuring
 import numpy as np
 
 from kerbline.experiment import spec
@@ -44,32 +44,9 @@ def everyone(vehicles: int, trace: str) -> dict:
     }
 
 
-def timed(name: str, command: list[str], cache: Path) -> float:
-    environment = os.environ | QUIET | JAX | {"JAX_COMPILATION_CACHE_DIR": str(cache)}
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *command], env=environment, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{name} failed.")
-    seconds = time.perf_counter() - started
-    print(f"{name}: {seconds:.1f} s, {usage.ru_maxrss * 1024 / 1e9:.2f} GB in its largest process")
-    return seconds
-
-
-def our_command(method: str, settings: dict, out: Path) -> list[str]:
-    options = [f"--set={key}={value}" for key, value in settings.items()]
-    return [
-        "-m",
-        "kerbline",
-        "run",
-        "federated",
-        f"--methods={method}",
-        "--seeds=1",
-        f"--out={out}",
-        *options,
-    ]
+def whole_command(method: str, settings: dict, folder: Path) -> measuring.Usage:
+    options = "--methods", method, "--seeds", 1, *measuring.as_options(settings)
+    return measuring.run("federated", *options, folder=folder)
 
 
 def only_train(trace: str, folder: Path) -> None:
@@ -80,29 +57,23 @@ def only_train(trace: str, folder: Path) -> None:
 def against_flower(trace: str, folder: Path) -> None:
     """Flower gets its windows ready-made, and only trains."""
     settings, ours = everyone(90, trace), {}
-    for cache in ("cold", "warm"):
-        commands = {
-            "training": [__file__, "train", trace],
-            "whole command": our_command("fedavg", settings, folder / cache),
-        }
-        for what, command in commands.items():
-            name = f"Kerbline, {what}, {cache}"
-            ours[name] = timed(name, command, folder / what)
+    python = partial(measuring.python, variables=QUIET | JAX)
+    for state in ("cold", "warm"):
+        ours[f"training, {state}"] = python(__file__, "train", trace, cache=folder / "training")
+        ours[f"whole command, {state}"] = whole_command("fedavg", settings, folder)
     setup = set_up(spec.load("federated", settings).points[0].study, ("fedavg",), [0])[0]
     windows = examples.training(setup)
     for vehicle, own in enumerate(setup.shards):
         np.savez(folder / f"{vehicle}.npz", *windows.take(own))
-    peer = str(Path(__file__).with_name("flower_peer.py"))
-    theirs = timed("Flower", [peer, str(folder), json.dumps(settings)], folder / "flower")
-    for name, seconds in ours.items():
-        print(f"{name}: {theirs / seconds:.1f} times as fast")
+    peer = Path(__file__).with_name("flower_peer.py")
+    theirs = python(peer, folder, json.dumps(settings), cache=folder / "flower")
+    print(f"Flower: {theirs.wall_s:.1f} s")
+    for name, used in ours.items():
+        print(f"Kerbline, {name}: {used}; {theirs.wall_s / used.wall_s:.1f} times as fast")
 
 
 def with_the_ledger(trace: str, folder: Path) -> None:
-    settings = everyone(200, trace)
-    timed(
-        "200 vehicles, cold", our_command("reputation", settings, folder / "run"), folder / "cache"
-    )
+    print("200 vehicles, cold:", whole_command("reputation", everyone(200, trace), folder))
     study = (
         spec.load("federated", {"traffic.trace": trace, "federation.rounds": 600}).points[0].study
     )

@@ -45,7 +45,7 @@ def train(message: Message, context: Context) -> Message:
 
 
 def simulate(vehicles: int, rounds: int) -> None:
-    client, server = ClientApp(), ServerApp()
+    client, server, aggregated = ClientApp(), ServerApp(), []
     client.train()(train)
 
     @server.main()
@@ -55,11 +55,13 @@ def simulate(vehicles: int, rounds: int) -> None:
         )
         first = ArrayRecord([LEARNER.untrained(jax.random.key(0, impl="philox4x32"))])
         result = strategy.start(grid, first, rounds)
-        print(f"Flower aggregated {len(result.train_metrics_clientapp)} of {rounds} rounds")
+        aggregated.extend(result.train_metrics_clientapp)
 
     # A worker for each core; Flower's default would give two cores to one.
     resources = {"client_resources": {"num_cpus": 1, "num_gpus": 0.0}}
     run_simulation(server, client, vehicles, backend_config=resources)
+    if len(aggregated) < rounds:
+        sys.exit(f"Flower aggregated only {len(aggregated)} of {rounds} rounds.")
 
 
 if __name__ == "__main__":

@@ -6,8 +6,6 @@ python benchmarks/parked.py preset      one seed of every method of `parked`, wi
 python benchmarks/parked.py schedule    the paper's 800,000 steps at 100 users, with a cold cache
 """
 
-import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -18,8 +16,10 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import jax
+import measuring
 
 from kerbline.experiment import spec
+from kerbline.experiment.compilation import configure_jax
 from kerbline.parked import agent, env, episode, evaluation, preparation
 from kerbline.world.streams import Purpose, stream
 
@@ -82,27 +82,17 @@ def _episode(scenario: Any, drawn: Any, state: env.State, policy: Any) -> Any:
 
 
 def command(*options: str) -> None:
-    """From the command to its report. Linux counts peak memory in units of 1,024 bytes."""
     with TemporaryDirectory() as folder:
-        run = [sys.executable, "-m", "kerbline", "run", "parked", "--seeds", "1", *options]
-        environment = os.environ | {"JAX_COMPILATION_CACHE_DIR": str(Path(folder, "cache"))}
-        started = time.perf_counter()
-        process = subprocess.Popen([*run, "--out", str(Path(folder, "run"))], env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit("The run failed.")
-    print(
-        f"{time.perf_counter() - started:.0f} s, {usage.ru_utime + usage.ru_stime:.0f} s of CPU, "
-        f"{usage.ru_maxrss * 1024 / 1e9:.2f} GB in the largest process"
-    )
+        print(measuring.run("parked", "--seeds", 1, *options, folder=Path(folder)))
 
 
 def schedule() -> None:
-    command("--methods", "dqn-ddpg", *(f"--set={key}={value}" for key, value in SCHEDULE.items()))
+    command("--methods", "dqn-ddpg", *measuring.as_options(SCHEDULE))
 
 
 if __name__ == "__main__":
     named = {"decision": decision, "scaling": scaling, "preset": command, "schedule": schedule}
     if len(sys.argv) != 2 or sys.argv[1] not in named:
         sys.exit(__doc__)
+    configure_jax()
     named[sys.argv[1]]()

@@ -10,13 +10,14 @@ import argparse
 import gzip
 import os
 import shutil
-import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
+
+import measuring
 
 from kerbline import read_trace
 
@@ -99,16 +100,8 @@ def speed(trace: Path | None, folder: Path) -> None:
 def memory(folder: Path) -> None:
     for path in (folder / "large.xml", folder / "large.csv"):
         generate(path, size=1e9)
-        start_s = time.perf_counter()
-        child = subprocess.Popen([sys.executable, "-c", READ_AND_SEAT, path])
-        _, status, usage = os.wait4(child.pid, 0)
-        if status:
-            sys.exit("Reading failed.")
-        peak_gb = usage.ru_maxrss * 1024 / 1e9
-        print(
-            f"1 GB of {path.suffix}: {time.perf_counter() - start_s:.0f} s, "
-            f"{usage.ru_utime + usage.ru_stime:.0f} CPU s, peak {peak_gb:.2f} GB"
-        )
+        used = measuring.python("-c", READ_AND_SEAT, path, cache=folder)
+        print(f"{used.output}1 GB of {path.suffix}: {used}")
         path.unlink()
 
 

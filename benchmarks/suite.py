@@ -6,16 +6,14 @@ Each case is a new process, run twice: cold, with empty caches, and then warm. C
 JAX logs as XLA's time. It prints a Markdown table, and needs Linux and the `all` extra.
 """
 
-import os
 import re
 import shutil
-import subprocess
 import sys
-import time
 from pathlib import Path
-from tempfile import TemporaryDirectory, TemporaryFile
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import measuring
 from cases import SIZES, Case, cases
 
 from kerbline.consensus.network.local import LocalCluster
@@ -35,30 +33,16 @@ class Timing(NamedTuple):
 
 
 def timed(case: Case, folder: Path, cache: Path, state: str) -> Timing:
-    environment = os.environ | {
-        "JAX_COMPILATION_CACHE_DIR": str(cache / "jax"),
-        "JAX_LOG_COMPILES": "1",
-        "KERBLINE_CACHE_DIR": str(cache),
-    }
     command = [word.replace("STATE", state) for word in case.command]
-    with TemporaryFile("w+") as said:
-        started = time.perf_counter()
-        child = subprocess.Popen(command, cwd=folder, env=environment, stdout=said, stderr=said)
-        _, status, usage = os.wait4(child.pid, 0)
-        wall_s = time.perf_counter() - started
-        said.seek(0)
-        log = said.read()
-    if os.waitstatus_to_exitcode(status) != case.status:
-        sys.exit(f"{case.name} failed:\n{log[-3000:]}")
+    wall_s, _, peak_gb, log = measuring.python(
+        *command, cache=cache, status=case.status, variables={"JAX_LOG_COMPILES": "1"}, cwd=folder
+    )
     # JAX logs a load from its cache as a compilation too, and some lines twice.
     compiling_s = set(re.findall(r"Finished XLA compilation of .* in ([\d.]+) sec", log))
     loaded = set(re.findall(r"cache hit for .* with key (.*)", log))
+    remark = "; ".join(re.findall(r"^Inside: (.*)", log, re.MULTILINE))
     return Timing(
-        wall_s,
-        sum(map(float, compiling_s)),
-        len(compiling_s) - len(loaded),
-        usage.ru_maxrss * 1024 / 1e9,
-        "; ".join(re.findall(r"^Inside: (.*)", log, re.MULTILINE)),
+        wall_s, sum(map(float, compiling_s)), len(compiling_s) - len(loaded), peak_gb, remark
     )
 
 

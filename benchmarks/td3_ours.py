@@ -68,6 +68,7 @@ class Critics(eqx.Module):
 
 
 def rates(sizes: list[Any], seconds: float, clock: str) -> list[dict[str, Any]]:
+    configure_jax()
     study, city = _set_up(0)
     world = FlatWorld(jax.device_put(city.training), Uav(study.scenario))
     return [

@@ -10,7 +10,7 @@ from parked.worlds import SMALL, episodes, setup
 import kerbline
 from kerbline.consensus import anchors, audit
 from kerbline.errors import InputError
-from kerbline.experiment.spec import Cell
+from kerbline.experiment.plan import Cell
 from kerbline.parked import methods
 
 CONTRACT = {"cost", "delay_mean_s", "delay_p95_s", "energy_per_task_j", "epsilon_spent_max"}

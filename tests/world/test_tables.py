@@ -149,6 +149,8 @@ def test_the_order_of_rows_changes_nothing_even_where_they_disagree(saved):
     assert one.counts == {"duplicates": 2, "outliers": 0, "incomplete": 1, "passed_over": 0}
 
 
+WITHOUT_COLONS = timed(*(f"083{minute}{s:02}" for minute in range(3) for s in range(0, 60, 5)))
+OVER_MIDNIGHT = timed("23:59:58", "23:59:59", "00:00:00", "00:00:01")
 REFUSALS = {
     "empty": "\n",
     "no rows": HEADER,
@@ -170,6 +172,8 @@ REFUSALS = {
     "1,000 times slower.*time_unit": "id,time,x,y,speed\n1,0,0,0,10\n1,100,1,0,10\n",
     "times slower.*perhaps to ms": "id,time,lon,lat,speed\n1,0,9,45,11\n1,1000,9,45.0001,11\n",
     "move at 0.01 m/s.*time_unit": timed(0, 100, 200),
+    "083255 may be hours, minutes and seconds": WITHOUT_COLONS,
+    "seem to pass midnight": OVER_MIDNIGHT,
     "may be degrees or metres": "id,time,x,y\n1,0,11.301,45\n1,1,11.325,45\n",
     "If they are swapped": "1,2008-02-02 15:00:00,39.9,116.4\n1,2008-02-02 15:01:00,39.9,116.401\n",
     "24/03/01 may have the year first": timed("24/03/01 23:59", "24/03/02 00:01"),
@@ -184,6 +188,19 @@ def test_a_wrong_or_ambiguous_table_is_refused_with_its_cause(saved, cause):
     with pytest.raises(InputError, match=cause) as refusal:
         read_trace(saved(REFUSALS[cause]))
     assert "\n" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("content", [WITHOUT_COLONS, OVER_MIDNIGHT])
+def test_a_unit_settles_times_that_look_like_a_clock(saved, content):
+    trace = read_trace(saved(content), table={"time_unit": "s"})
+    assert len(trace.time_s) == content.count("\n") - 1
+
+
+@pytest.mark.parametrize("interval_s", [1, 5, 10, 20, 25, 30, 50, 60])
+def test_plain_seconds_are_not_taken_for_a_clock(saved, interval_s):
+    times = range(0, 86_400 if interval_s > 10 else 250, interval_s)
+    rows = "".join(f"a,{time},{1000 + 10 * time},0\n" for time in times)
+    assert list(read_trace(saved(HEADER + rows)).time_s) == list(times)
 
 
 def test_a_table_beyond_the_limit_is_refused(saved, monkeypatch):

@@ -12,7 +12,6 @@ from typing import Any
 from kerbline.errors import InputError, suggest
 from kerbline.experiment import dotted
 from kerbline.experiment.dotted import Dotted
-from kerbline.experiment.plan import Cell as Cell
 from kerbline.experiment.plan import Experiment, Outline, Part, Plan, Point
 from kerbline.experiment.systems import System
 

@@ -77,7 +77,7 @@ class Attackers:
             case "output-layer", _:
                 return np.append(own[: self.output_start], -3 * own[self.output_start :])
             case _, "nan":
-                return np.append(own[1:], np.nan)
+                return np.append(own[1:], np.float32(np.nan))
             case _, "shape":
                 return own[1:]
             case "sign-flip-3" | "malformed", _:

@@ -33,7 +33,7 @@ class Store:
                     path.touch(OWNER_ONLY, exist_ok=False)
             address = f"{path.resolve().as_uri()}?mode=rw" if path else ":memory:"
             self._sql = sqlite3.connect(
-                address, WAIT_S, isolation_level=None, check_same_thread=False, uri=True
+                address, timeout=WAIT_S, isolation_level=None, check_same_thread=False, uri=True
             )
         try:
             self._prepare(budget)
