@@ -16,10 +16,10 @@ def recordings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def setup_with(recordings):
-    def setup(**changes):
+    def setup(seed=0, **changes):
         named = {key.replace("__", "."): value for key, value in changes.items()}
         (point,) = spec.load("federated", QUICK | {"traffic.trace": recordings} | named).points
-        return set_up(point.study, ("fedavg",), [0])[0]
+        return set_up(point.study, ("fedavg",), [seed])[seed]
 
     return setup
 

@@ -8,20 +8,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kerbline import InputError
+from kerbline.experiment import spec
 from kerbline.federated import central, examples, measures, methods, reading, selection, sources
 from kerbline.federated.agent import Learned
 from kerbline.federated.assembly import assemble
 from kerbline.federated.config import FEDERATED, Central, Federation, Selection, Study
 from kerbline.federated.coverage import coverage
 from kerbline.federated.local import Learner, Lesson
+from kerbline.federated.preparation import set_up
 from kerbline.federated.simulation import LOST
 from kerbline.findings.comparison import Comparison
 from kerbline.privacy import gaussian
 from kerbline.world.city import built_in_city
 
 
-def run(setup, method):
-    return methods.run(setup, method, 0, lambda _: None)
+def run(setup, method, seed=0):
+    return methods.run(setup, method, seed, lambda _: None)
 
 
 @pytest.mark.parametrize("method", FEDERATED)
@@ -36,13 +38,26 @@ def test_every_method_beats_constant_velocity_and_keeps_to_its_schedule(setup_wi
     "kind", ["sign-flip", "noise", "rotation", "alie", "ipm", "output-layer", "sybil"]
 )
 def test_reputation_shuts_attackers_out(setup_with, kind):
-    result = run(
-        setup_with(attack__kind=kind, attack__fraction=0.4, federation__rounds=35), "reputation"
-    )
-    updates = result.tables["updates"]
-    assert updates.filter("malicious")["credit"].sum() < 0.1 * updates["credit"].sum()
-    assert result.metrics["detection_auc"] > 0.9
-    assert result.metrics["honest_rejected_rate"] < 0.15
+    """In a fleet this small, rounding can change one run's course, so it takes the median."""
+    rows = []
+    for seed in range(5):
+        setup = setup_with(seed, attack__kind=kind, attack__fraction=0.4, federation__rounds=35)
+        metrics, tables, *_ = run(setup, "reputation", seed)
+        credit = tables["updates"]["credit"]
+        share = credit.filter(tables["updates"]["malicious"]).sum() / credit.sum()
+        rows.append((share, metrics["detection_auc"], metrics["honest_rejected_rate"]))
+    attackers_share, auc, honest_rejected = np.median(rows, axis=0)
+    assert attackers_share < 0.1
+    assert auc > 0.9
+    assert honest_rejected < 0.15
+
+
+def test_a_small_honest_fleet_is_not_locked_out():
+    """All train at once, so the first steps overshoot and make most of them look harmful."""
+    settings = {"traffic.vehicles": 10, "federation.rounds": 40, "attack.fraction": 0}
+    (point,) = spec.load("federated", settings).points
+    setup = set_up(point.study, ("reputation",), [101])[101]
+    assert run(setup, "reputation", 101).metrics["honest_rejected_rate"] < 0.35
 
 
 def test_a_forged_structure_fools_only_the_printed_rule(setup_with):

@@ -15,6 +15,7 @@ from kerbline.federated.updates import Update, Weights, changes_of, directions_o
 OWN_UPDATE_EVERY = 10  # aggregations
 HABIT_IN_A_TRIAL = 2.0  # about as long as the update itself
 USUAL_RISE = 1.5  # in standard errors
+MOST_SUSPECTS, RETREAT = 0.55, 0.1
 
 
 class Examiner:
@@ -25,7 +26,7 @@ class Examiner:
     def examine(
         self, model: Weights, updates: Sequence[Update], progress: float, suspects: Set[int]
     ) -> Evidence:
-        """The `suspects` have no say in what counts as usual."""
+        """The `suspects` have no say in what counts as usual, unless they are most vehicles."""
         if self.examined % OWN_UPDATE_EVERY == 0:
             self.own = self.verifier.own_change(model, progress)
             self.own_sizes.append(self._by_layer(self.own))
@@ -65,9 +66,15 @@ class Trials:
     def harm(self, updates: Sequence[Update], directions: np.ndarray, suspects: Set[int]) -> Each:
         rises = self._rises(updates, directions)
         self.rises.extend(rises[[update.vehicle not in suspects for update in updates]])
+        latest = self.swings.last_rise.values()
+        # If most are suspects, the trial is likely at fault, and too few are left to correct it.
+        too_many = len(suspects) > MOST_SUSPECTS * len(latest)
+        if too_many:
+            self.rises = deque(latest, RECENT_UPDATES)
         # The lower quartile is still an honest update's when half are not, and none is known.
         usual = float(np.quantile(self.rises, 0.25))
-        self.reach = min(self.reach * math.exp(0.03 * (USUAL_RISE - usual)), self.longest)
+        growth = -RETREAT if too_many else 0.03 * (USUAL_RISE - usual)
+        self.reach = min(self.reach * math.exp(growth), self.longest)
         return (rises - usual) / self.swings.allowance(updates, rises, suspects)
 
     def _rises(self, updates: Sequence[Update], directions: np.ndarray) -> Each:
