@@ -28,7 +28,7 @@ QUIET = {
     "FLWR_DISABLE_UPDATE_CHECK": "1",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
-# As `kerbline run` sets it, for both sides.
+# As `kerbline run` sets it. Flower gains from it too.
 JAX = {"JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0", "JAX_CPU_ENABLE_ASYNC_DISPATCH": "0"}
 
 

@@ -19,7 +19,7 @@ import jax
 import measuring
 
 from kerbline.experiment import spec
-from kerbline.experiment.compilation import configure_jax
+from kerbline.experiment.compilation import call_directly
 from kerbline.parked import agent, env, episode, evaluation, preparation
 from kerbline.world.streams import Purpose, stream
 
@@ -94,5 +94,5 @@ if __name__ == "__main__":
     named = {"decision": decision, "scaling": scaling, "preset": command, "schedule": schedule}
     if len(sys.argv) != 2 or sys.argv[1] not in named:
         sys.exit(__doc__)
-    configure_jax()
+    call_directly()
     named[sys.argv[1]]()

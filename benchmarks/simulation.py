@@ -11,7 +11,7 @@ from functools import partial
 import jax
 import jax.numpy as jnp
 
-from kerbline.experiment.compilation import configure_jax
+from kerbline.experiment.compilation import call_directly
 from kerbline.uav import agent, evaluation
 from kerbline.uav.budget import Guarded
 from kerbline.uav.config import LEARNERS, Study
@@ -59,7 +59,7 @@ def busy_observation(study: Study, fleet: Fleet) -> Observation:
 
 
 def main() -> None:
-    configure_jax()
+    call_directly()
     print("| Vehicles | Steps a CPU-second | Vehicle-steps a CPU-second | Decision (ms) |")
     print("|---|---|---|---|")
     for vehicles in (30, 100, 300):

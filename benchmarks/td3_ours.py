@@ -12,7 +12,7 @@ from jaxtyping import Array, PRNGKeyArray
 import kerbline
 from kerbline.adapters.gymnasium.uav import Uav
 from kerbline.experiment import spec
-from kerbline.experiment.compilation import configure_jax
+from kerbline.experiment.compilation import cache_compilations, call_directly
 from kerbline.learn import loop, td3
 from kerbline.learn.config import Training
 from kerbline.learn.layers import Head
@@ -68,7 +68,7 @@ class Critics(eqx.Module):
 
 
 def rates(sizes: list[Any], seconds: float, clock: str) -> list[dict[str, Any]]:
-    configure_jax()
+    call_directly()
     study, city = _set_up(0)
     world = FlatWorld(jax.device_put(city.training), Uav(study.scenario))
     return [
@@ -100,7 +100,8 @@ def _rate(
 
 def reach(target: float, seed: int, launched: float, judge_from: int) -> dict[str, float]:
     """The first checkpoint at the target, or else the best. The clock stops while one is judged."""
-    configure_jax()
+    cache_compilations()
+    call_directly()
     study, city = _set_up(seed)
     keys = stream(seed, Purpose.TRAINING), stream(seed, Purpose.POLICY)
     judged, judging_s = [], 0.0

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from kerbline import plugins
 from kerbline.errors import InputError
 from kerbline.experiment import provenance
-from kerbline.experiment.compilation import configure_jax
+from kerbline.experiment.compilation import cache_compilations, call_directly
 from kerbline.experiment.systems import System
 
 if TYPE_CHECKING:
@@ -54,7 +54,8 @@ class Job:
         """`advance` hears the fraction that is done."""
         import jax
 
-        configure_jax()
+        cache_compilations()
+        call_directly()
         started = time.perf_counter()
         try:
             self._check_software()

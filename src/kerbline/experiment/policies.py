@@ -7,7 +7,7 @@ from typing import Any
 
 from kerbline.errors import InputError
 from kerbline.experiment import spec
-from kerbline.experiment.compilation import configure_jax
+from kerbline.experiment.compilation import cache_compilations
 from kerbline.experiment.folder import Run, open_run
 from kerbline.parked import config as parked
 from kerbline.uav import config as uav
@@ -26,7 +26,7 @@ def load_policy(
     named = [system for system in systems if method in LEARNERS[system]]
     system = next(iter(named or systems), "uav")
     path = run.model_path(run.cell(system, LEARNERS[system], method, seed, point))
-    configure_jax()
+    cache_compilations()
     return import_module(f"kerbline.{system}.storage").load(path)
 
 
@@ -54,5 +54,5 @@ def evaluate(
     if others:
         raise InputError(f"Give {' and '.join(swept)} one value in `settings`.")
     setup = part.system.preparation.set_up(study, (), [seed])[seed]
-    configure_jax()
+    cache_compilations()
     return import_module(f"kerbline.{part.system.name}.methods").judge(setup, policy, seed).metrics

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from kerbline.errors import InputError
-from kerbline.experiment.compilation import configure_jax
+from kerbline.experiment.compilation import cache_compilations
 from kerbline.experiment.folder import Run, open_run
 from kerbline.federated import submission
 from kerbline.federated.config import CENTRALISED, is_federated
@@ -24,7 +24,7 @@ def predict(
     run = open_run(run)
     cell = run.cell("federated", [*_federations(run), CENTRALISED], method, seed, point)
     rows = submission.read_sequences(Path(sequences).expanduser())
-    configure_jax()
+    cache_compilations()
     return submission.continued(run.model_path(cell), rows)
 
 

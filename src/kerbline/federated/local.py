@@ -37,6 +37,14 @@ class Lesson(NamedTuple):
     proximal: np.float32 = np.float32(0)
 
 
+# With the steps first, each step's batches lie together, and XLA need not move them.
+_VEHICLE_AXES = Lesson._make((0, 0, 1, 0, 0))
+
+
+def _stacked(axis: int, *parts: Any) -> Any:
+    return jax.tree.map(lambda *each: np.stack(each, axis), *parts)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Learner:
@@ -82,7 +90,7 @@ class Learner:
         """How each vehicle's weights change, and its optimiser afterwards. Up to `AT_ONCE` of
         them: fewer are padded, so that one compilation serves all."""
         padded = [*lessons, *[lessons[-1]] * (AT_ONCE - len(lessons))]
-        results = self._train(jax.tree.map(lambda *each: np.array(each), *padded))
+        results = self._train(jax.tree.map(_stacked, _VEHICLE_AXES, *padded))
         leaves, shape = jax.tree.flatten(results)
         rows = zip(*map(np.asarray, leaves), strict=True)
         return [jax.tree.unflatten(shape, row) for row in rows][: len(lessons)]
@@ -116,7 +124,7 @@ class Learner:
 
     @jax.jit
     def _train(self, lessons: Lesson) -> tuple[Array, optax.OptState]:
-        return jax.vmap(self.train_one)(lessons)
+        return jax.vmap(self.train_one, (_VEHICLE_AXES,))(lessons)
 
     @jax.jit
     def _losses(self, weights: Weights | Array, windows: Windows) -> Float[Array, "windows"]:

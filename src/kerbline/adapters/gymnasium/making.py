@@ -11,7 +11,7 @@ from kerbline.adapters.gymnasium.simulator import Simulator
 from kerbline.adapters.gymnasium.uav import Uav
 from kerbline.errors import InputError, suggest
 from kerbline.experiment import spec
-from kerbline.experiment.compilation import configure_jax
+from kerbline.experiment.compilation import cache_compilations, call_directly
 from kerbline.parked import config as parked_config
 from kerbline.parked import preparation as parked_preparation
 from kerbline.uav import config as uav_config
@@ -55,7 +55,9 @@ def make(
             "JAX would hang in a forked process. Use make_vec's default mode, which is faster, "
             "or vector_kwargs={'context': 'spawn'}."
         )
-    configure_jax()
+    cache_compilations()
+    if count is None:  # a vector's steps are long, and a learner in JAX may overlap them
+        call_directly()
     study_type, set_up, system_type = SYSTEMS[system]
     changes = dict(settings or {}) | ({} if trace is None else {"traffic.trace": trace})
     points = spec.load(experiment or system, changes).points
