@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import measuring
 
 SWEEP = ["federated", "--methods", "reputation,fedavg", "--seeds", "4"]
-SWEEP += ["--set", "sweep.local.rate=[0.005, 0.01]"]
+SWEEP += ["--set", "sweep.local.rate=[0.0025, 0.005, 0.01, 0.02]"]
 
 
 def main(arguments: list[str]) -> None:

@@ -39,11 +39,9 @@ def timed(case: Case, folder: Path, cache: Path, state: str) -> Timing:
     )
     # JAX logs a load from its cache as a compilation too, and some lines twice.
     compiling_s = set(re.findall(r"Finished XLA compilation of .* in ([\d.]+) sec", log))
-    loaded = set(re.findall(r"cache hit for .* with key (.*)", log))
+    compiled = log.count("Finished XLA compilation") - log.count("compilation cache hit")
     remark = "; ".join(re.findall(r"^Inside: (.*)", log, re.MULTILINE))
-    return Timing(
-        wall_s, sum(map(float, compiling_s)), len(compiling_s) - len(loaded), peak_gb, remark
-    )
+    return Timing(wall_s, sum(map(float, compiling_s)), compiled, peak_gb, remark)
 
 
 def row(case: Case, folder: Path) -> str:
